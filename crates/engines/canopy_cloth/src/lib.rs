@@ -1,0 +1,1 @@
+//! A cloth solver on SIMD and threads.

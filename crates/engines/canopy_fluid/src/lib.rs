@@ -1,0 +1,1 @@
+//! A smoke and fire solver on SIMD and threads.

@@ -1,0 +1,57 @@
+//! The clock, worker threads and components that the `bevy_canopy` plugins share.
+//!
+//! Feature plugins depend on this crate and never on each other. Each adds [`CorePlugin`] itself.
+
+mod clock;
+#[cfg(feature = "film")]
+mod film;
+mod medium;
+mod problem;
+mod settings;
+mod stats;
+mod workers;
+
+use bevy::{asset::AssetEventSystems, prelude::*};
+pub use clock::{Clock, Step, StepSystems};
+#[cfg(feature = "film")]
+pub use film::{Continuity, Film, Reconstruct, Reconstructed};
+pub use medium::{Medium, VolumeStyle};
+pub use problem::{Problem, Problems};
+pub use settings::{InvalidSetting, limits, validate};
+pub use stats::Stats;
+pub use workers::{Execution, Workers};
+
+/// The phases of a frame. They run in this order in `PostUpdate`, after transforms propagate.
+#[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum CanopySystems {
+    /// Reads new and changed components, and validates them.
+    Prepare,
+    /// Runs the [`Step`] schedule as often as the [`Clock`] says.
+    Simulate,
+    /// Writes meshes and images for display, also on frames with no step.
+    Present,
+}
+
+/// The clock, the worker threads and the shared components.
+pub struct CorePlugin;
+
+impl CorePlugin {
+    /// Adds the plugin unless the app has it already.
+    pub fn ensure(app: &mut App) {
+        if !app.is_plugin_added::<Self>() {
+            app.add_plugins(Self);
+        }
+    }
+}
+
+impl Plugin for CorePlugin {
+    fn build(&self, app: &mut App) {
+        use CanopySystems::{Prepare, Present, Simulate};
+
+        app.add_message::<Problem>().init_resource::<Stats>().configure_sets(
+            PostUpdate,
+            (Prepare, Simulate, Present).chain().after(TransformSystems::Propagate).before(AssetEventSystems),
+        );
+        app.add_plugins((clock::plugin, workers::plugin));
+    }
+}

@@ -1,0 +1,1 @@
+//! Smoke and fire for Bevy.

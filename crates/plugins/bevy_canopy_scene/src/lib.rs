@@ -1,0 +1,1 @@
+//! RON scenes and presets for bevy_canopy.

@@ -1,0 +1,1 @@
+//! A control panel and orbit camera for bevy_canopy.

@@ -1,0 +1,1 @@
+//! Temporal reconstruction for path-traced Bevy cameras.
