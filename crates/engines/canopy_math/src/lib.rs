@@ -5,3 +5,4 @@ pub mod grid;
 pub mod medium;
 pub mod simd;
 pub mod wide;
+pub mod wind;

@@ -9,6 +9,7 @@ mod medium;
 mod problem;
 mod settings;
 mod stats;
+mod wind;
 mod workers;
 
 use bevy::{asset::AssetEventSystems, prelude::*};
@@ -19,6 +20,7 @@ pub use medium::{Medium, VolumeStyle};
 pub use problem::{Problem, Problems};
 pub use settings::{InvalidSetting, limits, validate};
 pub use stats::Stats;
+pub use wind::{Wind, Winds};
 pub use workers::{Execution, Workers};
 
 /// The phases of a frame. They run in this order in `PostUpdate`, after transforms propagate.
@@ -52,6 +54,6 @@ impl Plugin for CorePlugin {
             PostUpdate,
             (Prepare, Simulate, Present).chain().after(TransformSystems::Propagate).before(AssetEventSystems),
         );
-        app.add_plugins((clock::plugin, workers::plugin));
+        app.add_plugins((clock::plugin, wind::plugin, workers::plugin));
     }
 }
