@@ -7,6 +7,7 @@ mod clock;
 mod film;
 mod medium;
 mod problem;
+mod ron_text;
 mod settings;
 mod stats;
 mod wind;
@@ -18,6 +19,7 @@ pub use clock::{Clock, Step, StepSystems};
 pub use film::{Continuity, Film, Reconstruct, Reconstructed};
 pub use medium::{Medium, VolumeStyle};
 pub use problem::{Problem, Problems};
+pub use ron_text::{RonError, RonReader, apply_ron, unknown_name};
 pub use settings::{InvalidSetting, limits, validate};
 pub use stats::Stats;
 pub use wind::{Wind, Winds};
@@ -33,6 +35,12 @@ pub enum CanopySystems {
     /// Writes meshes and images for display, also on frames with no step.
     Present,
 }
+
+/// Makes the tracer pass over a mesh or light that only stands in for something in the rasteriser.
+/// A path-traced camera carries it too, to say that it rasterises nothing.
+#[derive(Component, Reflect, Clone, Copy, Debug, Default)]
+#[reflect(Component, Default)]
+pub struct Untraced;
 
 /// The clock, the worker threads and the shared components.
 pub struct CorePlugin;

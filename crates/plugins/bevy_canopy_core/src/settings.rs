@@ -43,7 +43,10 @@ pub fn limits(owner: &dyn PartialReflect, index: usize) -> Option<RangeInclusive
     floats.or_else(|| attributes.get::<RangeInclusive<i32>>().map(|r| *r.start() as f32..=*r.end() as f32))
 }
 
-fn validate_within(value: &dyn PartialReflect, outer: Option<&RangeInclusive<f32>>) -> Result<(), InvalidSetting> {
+pub(crate) fn validate_within(
+    value: &dyn PartialReflect,
+    outer: Option<&RangeInclusive<f32>>,
+) -> Result<(), InvalidSetting> {
     let field = |index: usize, name: Option<&str>, field: &dyn PartialReflect| {
         validate_within(field, limits(value, index).as_ref().or(outer)).map_err(|mut error| {
             let name = name.map_or_else(|| index.to_string(), str::to_owned);
