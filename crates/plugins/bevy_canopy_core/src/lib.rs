@@ -3,24 +3,30 @@
 //! Feature plugins depend on this crate and never on each other. Each adds [`CorePlugin`] itself.
 
 mod clock;
+mod collider;
 #[cfg(feature = "film")]
 mod film;
 mod medium;
+mod mesh;
 mod problem;
 mod ron_text;
 mod settings;
+mod sheet;
 mod stats;
 mod wind;
 mod workers;
 
 use bevy::{asset::AssetEventSystems, prelude::*};
 pub use clock::{Clock, Step, StepSystems};
+pub use collider::{Collider, Solids, TELEPORT_SPEED};
 #[cfg(feature = "film")]
 pub use film::{Continuity, Film, Reconstruct, Reconstructed};
 pub use medium::{Medium, VolumeStyle};
+pub use mesh::{MeshError, positions, triangles};
 pub use problem::{Problem, Problems};
 pub use ron_text::{RonError, RonReader, apply_ron, unknown_name};
 pub use settings::{InvalidSetting, limits, validate};
+pub use sheet::Sheet;
 pub use stats::Stats;
 pub use wind::{Wind, Winds};
 pub use workers::{Execution, Workers};
@@ -62,6 +68,6 @@ impl Plugin for CorePlugin {
             PostUpdate,
             (Prepare, Simulate, Present).chain().after(TransformSystems::Propagate).before(AssetEventSystems),
         );
-        app.add_plugins((clock::plugin, wind::plugin, workers::plugin));
+        app.add_plugins((clock::plugin, collider::plugin, wind::plugin, workers::plugin));
     }
 }
