@@ -1,0 +1,1 @@
+//! Rain, snow and other ambient particles for Bevy, on one budget.

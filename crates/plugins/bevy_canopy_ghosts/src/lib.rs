@@ -1,0 +1,1 @@
+//! Motion blur and trails for any Bevy entity.
