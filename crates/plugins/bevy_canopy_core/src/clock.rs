@@ -42,6 +42,7 @@ pub struct Clock {
     steps: u64,
     elapsed: Duration,
     overstep: Duration,
+    frame: Duration,
     frame_steps: u32,
     frame_steps_done: u32,
     running: bool,
@@ -57,6 +58,7 @@ impl Default for Clock {
             steps: 0,
             elapsed: Duration::ZERO,
             overstep: Duration::ZERO,
+            frame: Duration::ZERO,
             frame_steps: 0,
             frame_steps_done: 0,
             running: true,
@@ -95,6 +97,12 @@ impl Clock {
         self.overstep.div_duration_f32(self.step()).min(1.0)
     }
 
+    /// The game time that this frame covers, with no cap. While paused, only
+    /// [`step_once`](Self::step_once) adds to it.
+    pub fn frame(&self) -> Duration {
+        self.frame
+    }
+
     /// Within a [`Step`]: how many of this frame's steps are still to run, this one included.
     /// Something that moves towards its current transform covers one over this of the way.
     pub fn steps_left(&self) -> u32 {
@@ -108,9 +116,9 @@ impl Clock {
 
     fn begin_frame(&mut self, delta: Duration) {
         let step = self.step();
-        if !self.paused {
-            self.overstep += delta;
-        }
+        let delta = if self.paused { Duration::ZERO } else { delta };
+        self.overstep += delta;
+        self.frame = delta + step * self.requested;
         let due = (self.overstep.as_nanos() / step.as_nanos()) as u32;
         self.overstep -= step * due;
         self.frame_steps = due.min(self.max_steps.max(1)) + std::mem::take(&mut self.requested);

@@ -71,7 +71,8 @@ impl Collider {
     }
 }
 
-/// Every [`Collider`] over the current step, refreshed in [`StepSystems::Surroundings`].
+/// Every [`Collider`] over the current step, refreshed in [`StepSystems::Surroundings`], and on
+/// every frame before the first step and while paused.
 #[derive(Resource, Clone, Debug, Default, Deref)]
 pub struct Solids(pub Vec<Solid>);
 
@@ -88,7 +89,13 @@ pub(crate) fn plugin(app: &mut App) {
     app.init_resource::<Solids>()
         .init_resource::<Tracked>()
         .add_message::<AssetEvent<Mesh>>()
-        .add_systems(PostUpdate, track_colliders.before(CanopySystems::Prepare).after(TransformSystems::Propagate))
+        .add_systems(
+            PostUpdate,
+            (track_colliders, move_solids.run_if(|clock: Res<Clock>| !clock.is_running() || clock.steps() == 0))
+                .chain()
+                .before(CanopySystems::Prepare)
+                .after(TransformSystems::Propagate),
+        )
         .add_systems(Step, move_solids.in_set(StepSystems::Surroundings));
 }
 

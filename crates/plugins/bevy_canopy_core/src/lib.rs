@@ -6,6 +6,7 @@ mod clock;
 mod collider;
 #[cfg(feature = "film")]
 mod film;
+mod foreground;
 mod medium;
 mod mesh;
 mod problem;
@@ -21,6 +22,7 @@ pub use clock::{Clock, Step, StepSystems};
 pub use collider::{Collider, Solids, TELEPORT_SPEED};
 #[cfg(feature = "film")]
 pub use film::{Continuity, Film, Reconstruct, Reconstructed};
+pub use foreground::{Foreground, PictureHeight};
 pub use medium::{Medium, VolumeStyle};
 pub use mesh::{MeshError, positions, triangles};
 pub use problem::{Problem, Problems};
@@ -40,6 +42,10 @@ pub enum CanopySystems {
     Simulate,
     /// Writes meshes and images for display, also on frames with no step.
     Present,
+    /// Shares out the ambient budget, and writes the meshes of particles.
+    Ambient,
+    /// Records what is on display, and places its ghosts.
+    Ghosts,
 }
 
 /// Makes the tracer pass over a mesh or light that only stands in for something in the rasteriser.
@@ -62,11 +68,14 @@ impl CorePlugin {
 
 impl Plugin for CorePlugin {
     fn build(&self, app: &mut App) {
-        use CanopySystems::{Prepare, Present, Simulate};
+        use CanopySystems::{Ambient, Ghosts, Prepare, Present, Simulate};
 
         app.add_message::<Problem>().init_resource::<Stats>().configure_sets(
             PostUpdate,
-            (Prepare, Simulate, Present).chain().after(TransformSystems::Propagate).before(AssetEventSystems),
+            (Prepare, Simulate, Present, Ambient, Ghosts)
+                .chain()
+                .after(TransformSystems::Propagate)
+                .before(AssetEventSystems),
         );
         app.add_plugins((clock::plugin, collider::plugin, wind::plugin, workers::plugin));
     }
