@@ -4,7 +4,10 @@
 //! `"#rrggbb"` or linear `(r, g, b)`, and `Some` may be left out. A list is replaced whole, and a
 //! map is patched entry by entry. A struct may start with `preset: "name"`.
 
+mod edit;
 mod patch;
+mod peek;
+mod write;
 
 use std::{cell::RefCell, ops::RangeInclusive};
 
@@ -13,6 +16,7 @@ use bevy::{
     reflect::{GetTypeRegistration, ReflectMut, TypeRegistry},
 };
 use patch::{Patch, fill_option, map_entry};
+pub use peek::peek_field;
 use ron::{Options, extensions::Extensions};
 
 use crate::limits;
@@ -106,7 +110,7 @@ impl Patch<'_> {
             return Patch { target, ..self }.descend(names, text);
         }
         if name == "preset" && rest.is_empty() {
-            return self.load_preset(text.trim_matches('"')).map_err(at_start);
+            return self.reader.load_preset(self.target, text.trim_matches('"')).map_err(at_start);
         }
         self.trail.borrow_mut().push(name.to_owned());
         if let ReflectMut::Map(_) = self.target.reflect_mut() {

@@ -76,9 +76,10 @@ pub(crate) fn validate_within(
     }
 }
 
-fn number(value: &dyn PartialReflect) -> Option<f32> {
-    let float = value.try_downcast_ref::<f32>().copied();
-    float
-        .or_else(|| value.try_downcast_ref::<u32>().map(|&n| n as f32))
-        .or_else(|| value.try_downcast_ref::<i32>().map(|&n| n as f32))
+/// The value of a float or an integer, of any type that settings use.
+pub fn number(value: &dyn PartialReflect) -> Option<f32> {
+    macro_rules! integers {
+        ($($integer:ty),*) => { None$(.or_else(|| value.try_downcast_ref::<$integer>().map(|&n| n as f32)))* };
+    }
+    value.try_downcast_ref::<f32>().copied().or_else(|| integers!(u32, i32, u64, usize, u16, u8))
 }

@@ -1,15 +1,12 @@
 //! A serde visitor that writes into an existing reflected value.
 
-use std::{any::TypeId, cell::RefCell, fmt, ops::RangeInclusive};
+use std::{cell::RefCell, fmt, ops::RangeInclusive};
 
 use bevy::{
     prelude::*,
     reflect::{
         ReflectMut, TypeInfo,
-        enums::{DynamicEnum, DynamicVariant, VariantInfo},
-        list::DynamicList,
-        structs::DynamicStruct,
-        tuple::DynamicTuple,
+        enums::{DynamicEnum, VariantInfo},
     },
 };
 use serde::{
@@ -17,7 +14,7 @@ use serde::{
     de::{DeserializeSeed, EnumAccess, Error, IgnoredAny, MapAccess, SeqAccess, VariantAccess, Visitor},
 };
 
-use super::{RonReader, unknown_name};
+use super::{RonReader, unknown_name, write::is_vector};
 use crate::settings::validate_within;
 
 pub(super) struct Patch<'a> {
@@ -73,17 +70,6 @@ impl Patch<'_> {
         Ok(Patch { target, limits, reader: self.reader, trail: self.trail })
     }
 
-    pub fn load_preset(&mut self, name: &str) -> Result<(), String> {
-        let id = self.info().map(TypeInfo::type_id);
-        let presets =
-            || self.reader.presets.iter().filter(|(_, value)| Some(value.reflect_type_info().type_id()) == id);
-        let (_, preset) = presets()
-            .find(|(known, _)| *known == name)
-            .ok_or_else(|| unknown_name("preset", name, presets().map(|(name, _)| *name)))?;
-        let copy = preset.reflect_clone().map_err(|error| error.to_string())?;
-        self.target.try_as_reflect_mut().and_then(|target| target.set(copy).ok()).ok_or_else(|| "has no presets".into())
-    }
-
     fn check<E: Error>(&self) -> Result<(), E> {
         validate_within(self.target, self.limits.as_ref()).map_err(|error| E::custom(error.to_string().trim_start()))
     }
@@ -117,9 +103,7 @@ impl<'de> DeserializeSeed<'de> for Patch<'_> {
         let info = self.info().ok_or_else(|| Error::custom("cannot be set from a file"))?;
         let name = info.type_path_table().ident().unwrap_or_default();
         match info {
-            TypeInfo::Struct(_) if info.type_path().starts_with("glam::") => {
-                input.deserialize_tuple(self.field_names().len(), self)
-            }
+            TypeInfo::Struct(_) if is_vector(info) => input.deserialize_tuple(self.field_names().len(), self),
             TypeInfo::Struct(_) => input.deserialize_struct(name, &[], self),
             TypeInfo::TupleStruct(parts) if parts.field_len() == 1 => {
                 self.field(0).map_err(Error::custom)?.deserialize(input)
@@ -157,7 +141,7 @@ impl<'de> Visitor<'de> for Patch<'_> {
         if let (Some(TypeInfo::List(info)), ReflectMut::List(list)) = (self.info(), self.target.reflect_mut()) {
             list.drain();
             loop {
-                let mut item = fresh(info.item_info(), self.reader).map_err(Error::custom)?;
+                let mut item = self.reader.fresh(info.item_info()).map_err(Error::custom)?;
                 let patch = Patch { target: &mut *item, limits: self.limits.clone(), reader: self.reader, trail };
                 match Self::within(trail, &list.len().to_string(), || items.next_element_seed(patch))? {
                     Some(()) => list.push(item),
@@ -190,7 +174,7 @@ impl<'de> Visitor<'de> for Patch<'_> {
                 if seen.len() > 1 {
                     return Err(Error::custom("`preset` must come first, as it replaces every field"));
                 }
-                self.load_preset(&entries.next_value::<String>()?).map_err(Error::custom)?;
+                reader.load_preset(self.target, &entries.next_value::<String>()?).map_err(Error::custom)?;
             } else {
                 let index = self.field_index(&name).map_err(Error::custom)?;
                 let field = self.field(index).map_err(Error::custom)?;
@@ -202,7 +186,7 @@ impl<'de> Visitor<'de> for Patch<'_> {
 
     fn visit_enum<A: EnumAccess<'de>>(mut self, input: A) -> Result<(), A::Error> {
         let (name, fields) = input.variant_seed(Identifier)?;
-        let variant = switch_variant(self.target, &name, self.reader).map_err(Error::custom)?;
+        let variant = self.reader.choose(self.target, &name).map_err(Error::custom)?;
         let inner = Patch { target: &mut *self.target, limits: self.limits.clone(), ..self };
         match variant {
             VariantInfo::Unit(_) => fields.unit_variant(),
@@ -217,7 +201,7 @@ impl<'de> Visitor<'de> for Patch<'_> {
     }
 }
 
-fn is_option(info: &TypeInfo) -> bool {
+pub(super) fn is_option(info: &TypeInfo) -> bool {
     info.type_path().starts_with("core::option::Option<")
 }
 
@@ -238,7 +222,7 @@ pub(super) fn fill_option<'a>(
     option: &'a mut dyn PartialReflect,
     reader: &RonReader,
 ) -> Result<&'a mut dyn PartialReflect, String> {
-    switch_variant(option, "Some", reader)?;
+    reader.choose(option, "Some")?;
     field_at(option, 0).ok_or_else(|| "is not optional".into())
 }
 
@@ -257,60 +241,12 @@ pub(super) fn map_entry<'a>(
             let names = map.iter().filter_map(|(key, _)| key.try_downcast_ref::<String>());
             return Err(unknown_name("name", name, names.map(String::as_str)));
         };
-        map.insert_boxed(Box::new(key.clone()), fresh(info.value_info(), reader)?);
+        map.insert_boxed(Box::new(key.clone()), reader.fresh(info.value_info())?);
     }
     map.get_mut(&key).ok_or_else(|| "is not a map of names".into())
 }
 
-fn switch_variant(
-    target: &mut dyn PartialReflect,
-    name: &str,
-    reader: &RonReader,
-) -> Result<&'static VariantInfo, String> {
-    let (Some(TypeInfo::Enum(info)), ReflectMut::Enum(current)) =
-        (target.get_represented_type_info(), target.reflect_mut())
-    else {
-        return Err("is not a choice".into());
-    };
-    let variant =
-        info.variant(name).ok_or_else(|| unknown_name("choice", name, info.variant_names().iter().copied()))?;
-    if current.variant_name() != name {
-        target.try_apply(&fresh_variant(variant, reader)?).map_err(|error| error.to_string())?;
-    }
-    Ok(variant)
-}
-
-fn fresh_variant(variant: &VariantInfo, reader: &RonReader) -> Result<DynamicEnum, String> {
-    let fields = match variant {
-        VariantInfo::Unit(_) => DynamicVariant::Unit,
-        VariantInfo::Tuple(parts) => DynamicVariant::Tuple(
-            parts.iter().map(|part| fresh(part.type_info(), reader)).collect::<Result<DynamicTuple, _>>()?,
-        ),
-        VariantInfo::Struct(parts) => {
-            let mut fields = DynamicStruct::default();
-            for part in parts.iter() {
-                fields.insert_boxed(part.name(), fresh(part.type_info(), reader)?);
-            }
-            DynamicVariant::Struct(fields)
-        }
-    };
-    Ok(DynamicEnum::new(variant.name(), fields))
-}
-
-/// A type's default value.
-fn fresh(info: Option<&'static TypeInfo>, reader: &RonReader) -> Result<Box<dyn PartialReflect>, String> {
-    let id: Option<TypeId> = info.map(TypeInfo::type_id);
-    if let Some(default) = id.and_then(|id| reader.registry.get_type_data::<ReflectDefault>(id)) {
-        return Ok(default.default().into_partial_reflect());
-    }
-    match info {
-        Some(TypeInfo::List(_)) => Ok(Box::new(DynamicList::default())),
-        Some(info) if is_option(info) => Ok(Box::new(DynamicEnum::new("None", ()))),
-        _ => Err("cannot be set from a file".into()),
-    }
-}
-
-struct Identifier;
+pub(super) struct Identifier;
 
 impl<'de> DeserializeSeed<'de> for Identifier {
     type Value = String;
