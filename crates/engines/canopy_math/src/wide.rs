@@ -33,6 +33,42 @@ pub fn lane_numbers<S: Simd>(simd: S) -> F8<S> {
     F8::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0])
 }
 
+/// Each lane's own number, as an integer.
+#[inline(always)]
+pub fn lane_indices<S: Simd>(simd: S) -> U8<S> {
+    U8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7])
+}
+
+/// The lanes below `count`.
+#[inline(always)]
+pub fn first_lanes<S: Simd>(simd: S, count: usize) -> M8<S> {
+    lane_indices(simd).cast_signed().simd_lt(count.min(LANES) as i32)
+}
+
+/// The lanes in which any of `bits` is set.
+#[inline(always)]
+pub fn has_bits<S: Simd>(values: U8<S>, bits: u32) -> M8<S> {
+    !(values & bits).simd_eq(0)
+}
+
+/// `values` where the mask is set, and zero elsewhere.
+#[inline(always)]
+pub fn masked<S: Simd>(mask: M8<S>, values: F8<S>) -> F8<S> {
+    mask.select(values, splat(values.simd, 0.0))
+}
+
+/// Each value held between 0 and 1.
+#[inline(always)]
+pub fn saturate<S: Simd>(values: F8<S>) -> F8<S> {
+    values.max(0.0).min(1.0)
+}
+
+/// Floats from 0 to 2³¹, rounded down, as indices.
+#[inline(always)]
+pub fn to_index<S: Simd>(values: F8<S>) -> U8<S> {
+    values.to_int::<I8<S>>().cast_unsigned()
+}
+
 /// The lanes that are set in a mask, in rising order.
 #[inline(always)]
 pub fn set_lanes<S: Simd>(mask: M8<S>) -> SetBits {

@@ -223,6 +223,7 @@ impl<S: Simd> Mul<F8<S>> for V8<S> {
 impl<S: Simd> Div<F8<S>> for V8<S> {
     type Output = Self;
     #[inline(always)]
+    #[expect(clippy::suspicious_arithmetic_impl, reason = "one division serves three components")]
     fn div(self, divisor: F8<S>) -> Self {
         self * Self::uniform(divisor.recip())
     }
