@@ -75,13 +75,17 @@ pub fn run(workload: Workload, columns: u32) -> Result<Report, BenchError> {
     if !(2..=256).contains(&columns) {
         return Err(BenchError::Columns(columns));
     }
-    let mut physics = Physics { sleeps: false, self_collision: workload == Workload::SelfCollision, ..Physics::default() };
+    let mut physics =
+        Physics { sleeps: false, self_collision: workload == Workload::SelfCollision, ..Physics::default() };
     let light = Fabric { density: 0.05, bend: 1e-5, ..Fabric::default() };
     let (mut copies, mut secs, mut gases, mut solids) = (1, 1.0 / 60.0, Vec::new(), Vec::new());
     let (cut, fabric) = match workload {
         Workload::Flags => {
             copies = 100;
-            (Layout { columns: 12, size: Vec2::new(0.55, 0.35), ..Layout::new(LayoutKind::Flag) }.cut(), Fabric::default())
+            (
+                Layout { columns: 12, size: Vec2::new(0.55, 0.35), ..Layout::new(LayoutKind::Flag) }.cut(),
+                Fabric::default(),
+            )
         }
         Workload::Canopy => {
             (secs, gases, solids) = (1.0 / 30.0, vec![Arc::new(updraught())], furniture());

@@ -57,8 +57,9 @@ impl Cut {
     /// cloth folds as readily one way as the other.
     pub fn grid(columns: u32, rows: u32, size: Vec2) -> Self {
         let last = Vec2::new((columns - 1) as f32, (rows - 1) as f32);
-        let uvs: Vec<Vec2> =
-            (0..columns * rows).map(|index| Vec2::new((index % columns) as f32, (index / columns) as f32) / last).collect();
+        let uvs: Vec<Vec2> = (0..columns * rows)
+            .map(|index| Vec2::new((index % columns) as f32, (index / columns) as f32) / last)
+            .collect();
         let rest: Vec<Vec3> = uvs.iter().map(|uv| Vec3::new(uv.x * size.x, 0.0, uv.y * size.y)).collect();
         let quad = |(column, row): (u32, u32)| {
             let [a, b, c, d] = [0, 1, columns, columns + 1].map(|step| row * columns + column + step);

@@ -24,7 +24,9 @@ use crate::{
 const TICK: usize = 4;
 /// How much faster than a fall across the whole cloth a pull must cross one edge. Stretch under
 /// gravity goes with one over its square, at any size and resolution.
-const PULL_SPEED: f32 = 8.0;
+const PULL_SPEED: f32 = 10.0;
+/// The share of the air's dynamic pressure that loads a fluttering cloth, as gravity does.
+const FLUTTER: f32 = 0.15;
 /// A cloth whose every particle is slower than this, in m/s, is at rest.
 const RESTING_SPEED: f32 = 0.005;
 /// Seconds at rest before a cloth sleeps.
@@ -100,7 +102,11 @@ impl Solver {
         let points = vec![[0.0; 4]; count.next_multiple_of(LANES)];
         let mut solver = Self {
             patches: pattern.diamonds.chunks(pattern.patch_size).map(Patch::new).collect(),
-            surface: Surface { positions: zeros.clone(), velocities: zeros.clone(), triangles: pattern.triangles.clone() },
+            surface: Surface {
+                positions: zeros.clone(),
+                velocities: zeros.clone(),
+                triangles: pattern.triangles.clone(),
+            },
             pattern,
             fabric,
             physics,
@@ -202,7 +208,7 @@ impl Solver {
         self.aim(guide, secs);
         self.sample_air(surroundings, true);
         self.before.copy_from_slice(&self.points);
-        self.run_substeps(secs, guide_speed);
+        self.run_substeps(secs, guide_speed, guide_speed + surroundings.wind.mean().length());
         if !self.points.as_flattened().iter().fold(true, |finite, value| finite & value.is_finite()) {
             return Outcome::Diverged;
         }
@@ -216,9 +222,10 @@ impl Solver {
         Outcome::Moved
     }
 
-    fn run_substeps(&mut self, secs: f32, guide_speed: f32) {
+    fn run_substeps(&mut self, secs: f32, guide_speed: f32, air_speed: f32) {
         let Self { pattern, fabric, physics, points, snapshot, patches, obstacles, self_collision, .. } = self;
-        let rate = (PULL_SPEED * (9.81 * pattern.diameter).sqrt() / pattern.spacing).clamp(360.0, 6000.0);
+        let load = 9.81 + FLUTTER * 0.5 * physics.air_density * air_speed * air_speed / fabric.density;
+        let rate = (PULL_SPEED * (load * pattern.diameter).sqrt() / pattern.spacing).clamp(360.0, 6000.0);
         let count = ((secs * rate * physics.quality / TICK as f32).round() as usize).max(1) * TICK;
         let secs = secs / count as f32;
         let stiffness = Stiffness::new(fabric, secs, pattern.spacing);

@@ -1,6 +1,10 @@
 //! What the tracer hands to reconstruction.
 
-use glam::UVec2;
+use canopy_math::wide::*;
+use glam::{UVec2, Vec3};
+use rayon::prelude::*;
+
+use crate::span::{Span, paint, pixel_count, rows};
 
 /// The object number of a pixel that shows the sky.
 pub const NO_OBJECT: u32 = u32::MAX;
@@ -12,6 +16,43 @@ pub struct Rgb {
     pub size: UVec2,
     /// Red, green and blue.
     pub planes: [Vec<f32>; 3],
+}
+
+impl Rgb {
+    /// An image whose colour is a function of the pixel's column and row.
+    pub fn from_fn(size: UVec2, mut colour: impl FnMut(UVec2) -> Vec3) -> Self {
+        let mut planes = [(); 3].map(|()| Vec::with_capacity(pixel_count(size)));
+        for pixel in (0..size.y).flat_map(|y| (0..size.x).map(move |x| UVec2::new(x, y))) {
+            planes.iter_mut().zip(colour(pixel).to_array()).for_each(|(plane, value)| plane.push(value));
+        }
+        Self { size, planes }
+    }
+
+    /// Gives the image this size, to be overwritten. It allocates only to grow.
+    pub fn resize(&mut self, size: UVec2) {
+        self.size = size;
+        self.planes.iter_mut().for_each(|plane| plane.resize(pixel_count(size), 0.0));
+    }
+
+    /// The colour at a column and row.
+    ///
+    /// # Panics
+    /// If the pixel is outside the image.
+    pub fn pixel(&self, pixel: UVec2) -> Vec3 {
+        assert!(pixel.cmplt(self.size).all(), "pixel {pixel} is outside an image of {}", self.size);
+        let index = pixel.y as usize * self.size.x as usize + pixel.x as usize;
+        Vec3::from_array(self.planes.each_ref().map(|plane| plane[index]))
+    }
+
+    /// The rows, to be overwritten, after giving the image this size.
+    pub(crate) fn rows(
+        &mut self,
+        size: UVec2,
+    ) -> impl IndexedParallelIterator<Item = (&mut [f32], &mut [f32], &mut [f32])> {
+        self.size = size;
+        let [red, green, blue] = &mut self.planes;
+        (rows(red, size), rows(green, size), rows(blue, size)).into_par_iter()
+    }
 }
 
 /// One traced frame. Every plane is laid out as those of [`Rgb`] are, and holds finite values.
@@ -51,4 +92,17 @@ pub struct Frame {
     pub previous_depth: Vec<f32>,
     /// 1 where the path or one of its shadow rays touched deforming geometry, and 0 elsewhere.
     pub deforming: Vec<f32>,
+}
+
+impl Frame {
+    /// Overwrites `colour` with the raw picture, resizing it if need be.
+    pub fn compose(&self, colour: &mut Rgb) {
+        paint!(colour.rows(self.size), self.size, |span| self.behind_foreground(span, span.read3(&self.surface)));
+    }
+
+    /// What the camera sees of a surface with this radiance.
+    #[inline(always)]
+    pub(crate) fn behind_foreground<S: Simd>(&self, span: Span<S>, surface: V8<S>) -> V8<S> {
+        surface.mul_add(span.read(&self.transmittance), span.read3(&self.foreground))
+    }
 }

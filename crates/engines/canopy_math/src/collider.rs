@@ -77,6 +77,13 @@ impl Solid {
         self.from != self.to
     }
 
+    /// Whether it is the same shape, in the same motion.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let state =
+            |solid: &Self| (solid.shape, solid.from, solid.to, solid.friction, solid.shell.as_ref().map(Arc::as_ptr));
+        state(self) == state(other)
+    }
+
     /// A box of the world that holds it throughout the step. A plane's is infinite.
     pub fn bounds(&self) -> Bounds {
         let local = self.shell.as_ref().map_or_else(|| self.shape.bounds(), |shell| shell.bounds());

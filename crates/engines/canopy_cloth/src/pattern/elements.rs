@@ -97,8 +97,7 @@ impl Elements {
 /// From a hinge's first tip to its second, once it is laid flat. `None` if that line leaves the hinge.
 fn unfolded([start, end, left, right]: [Vec3; 4]) -> Option<Vec3> {
     let (along, length) = (end - start).normalize_and_length();
-    let [left, right] =
-        [left - start, right - start].map(|tip| (tip.dot(along), tip.reject_from_normalized(along)));
+    let [left, right] = [left - start, right - start].map(|tip| (tip.dot(along), tip.reject_from_normalized(along)));
     let (near, far) = (left.1.length(), right.1.length());
     let crossing = (left.0 * far + right.0 * near) / (near + far);
     (0.0..=length).contains(&crossing).then(|| along * (right.0 - left.0) - left.1 * (1.0 + far / near))

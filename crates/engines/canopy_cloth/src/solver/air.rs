@@ -114,7 +114,14 @@ impl Probe {
 
     /// What the box adds to `wind`, and the pressure of its heat, for a sheet at `position`.
     #[inline(always)]
-    fn feel<S: Simd>(&self, gas: &Gas, position: V8<S>, normal: V8<S>, wind: V8<S>, physics: &Physics) -> Option<(V8<S>, F8<S>)> {
+    fn feel<S: Simd>(
+        &self,
+        gas: &Gas,
+        position: V8<S>,
+        normal: V8<S>,
+        wind: V8<S>,
+        physics: &Physics,
+    ) -> Option<(V8<S>, F8<S>)> {
         let simd = position.x.simd;
         let (centre, reach) = (position.transformed(&self.grid_from_world), normal * self.stand_off);
         let reach = reach.mapped(&self.grid_from_world.matrix3);
@@ -141,7 +148,10 @@ impl Probe {
         let [front, back] = temperatures;
         let lightness = (-front_is_up.select(front / back, back / front) + 1.0).max(0.0);
         let weight = physics.air_density * self.stand_off * HOT_LAYER * physics.plume_force;
-        Some((flow * physics.plume_force.sqrt(), lightness * upward * front_is_up.select(shares[1], shares[0]) * weight))
+        Some((
+            flow * physics.plume_force.sqrt(),
+            lightness * upward * front_is_up.select(shares[1], shares[0]) * weight,
+        ))
     }
 }
 
@@ -153,30 +163,30 @@ impl Solver {
         probes.clear();
         probes.extend(surroundings.gases.iter().map(|gas| Probe::new(gas)));
         let sample = |(patch, own): (&mut Patch, &[Point])| {
-        dispatch!(simd => {
-            let mut changed = false;
-            for (block, own) in patch.blocks.iter_mut().zip(own.as_chunks().0) {
-                let (airflow, position) = (&mut block.airflow, read(simd, own).0 + *origin);
-                let wind = surroundings.wind.at(position);
-                let (mut velocity, mut pressure) = (wind, splat(simd, 0.0));
-                for (gas, probe) in surroundings.gases.iter().zip(&*probes) {
-                    if let Some(probe) = probe
-                        && let Some((flow, push)) = probe.feel(gas, position, airflow.normal_of(simd, points), wind, physics)
-                    {
-                        velocity += flow;
-                        pressure += push;
+            dispatch!(simd => {
+                let mut changed = false;
+                for (block, own) in patch.blocks.iter_mut().zip(own.as_chunks().0) {
+                    let (airflow, position) = (&mut block.airflow, read(simd, own).0 + *origin);
+                    let wind = surroundings.wind.at(position);
+                    let (mut velocity, mut pressure) = (wind, splat(simd, 0.0));
+                    for (gas, probe) in surroundings.gases.iter().zip(&*probes) {
+                        if let Some(probe) = probe
+                            && let Some((flow, push)) = probe.feel(gas, position, airflow.normal_of(simd, points), wind, physics)
+                        {
+                            velocity += flow;
+                            pressure += push;
+                        }
+                    }
+                    let change = (velocity - airflow.velocity.get(simd)).abs().max_element();
+                    let change = change.max((pressure - load(simd, &airflow.pressure, 0)).abs());
+                    changed |= change.simd_gt(WAKING_BREEZE).any_true();
+                    if keep {
+                        airflow.velocity.set(velocity);
+                        airflow.pressure = pressure.to_array();
                     }
                 }
-                let change = (velocity - airflow.velocity.get(simd)).abs().max_element();
-                let change = change.max((pressure - load(simd, &airflow.pressure, 0)).abs());
-                changed |= change.simd_gt(WAKING_BREEZE).any_true();
-                if keep {
-                    airflow.velocity.set(velocity);
-                    airflow.pressure = pressure.to_array();
-                }
-            }
-            changed
-        })
+                changed
+            })
         };
         patches.par_iter_mut().zip(points.par_chunks(pattern.patch_size)).map(sample).reduce(|| false, |a, b| a | b)
     }

@@ -44,12 +44,9 @@ struct Obstacle {
 impl Obstacles {
     /// Keeps the solids within `reach`, and says whether any came, went, moved or changed.
     pub fn gather(&mut self, solids: &[Solid], reach: Bounds) -> bool {
-        let state = |solid: &Solid| {
-            (solid.shape, solid.from, solid.to, solid.friction, solid.shell.as_ref().map(std::sync::Arc::as_ptr))
-        };
         let (mut count, mut changed) = (0, false);
         for solid in solids.iter().filter(|solid| solid.bounds().overlaps(reach)) {
-            if self.near.get(count).is_none_or(|known| state(known) != state(solid)) || solid.moves() {
+            if self.near.get(count).is_none_or(|known| !known.is_same(solid)) || solid.moves() {
                 self.near.truncate(count);
                 self.near.push(solid.clone());
                 changed = true;
@@ -68,7 +65,9 @@ impl Obstacles {
             solid.to.translation -= Vec3A::from(origin);
             // Around a curve, particles stand far enough off for the edges between them to clear it.
             let sag = match solid.shape {
-                Shape::Sphere { radius } | Shape::Capsule { radius, .. } | Shape::Torus { minor_radius: radius, .. } => {
+                Shape::Sphere { radius }
+                | Shape::Capsule { radius, .. }
+                | Shape::Torus { minor_radius: radius, .. } => {
                     let radius = radius * solid.to.matrix3.determinant().abs().cbrt();
                     radius.hypot(0.75 * spacing) - radius
                 }

@@ -57,7 +57,8 @@ impl SelfCollision {
         let (blocks, count) = (points.as_chunks::<LANES>().0, pattern.rest.len());
         if self.rest.is_empty() {
             let point = |index: usize| pattern.rest[index.min(count - 1)].extend(0.0).into();
-            self.rest = (0..blocks.len()).map(|block| std::array::from_fn(|lane| point(block * LANES + lane))).collect();
+            self.rest =
+                (0..blocks.len()).map(|block| std::array::from_fn(|lane| point(block * LANES + lane))).collect();
             let mut empty = Boxes::default();
             for lane in 0..LANES {
                 empty.min.set_lane(lane, Vec3::MAX);

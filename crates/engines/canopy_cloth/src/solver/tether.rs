@@ -34,7 +34,11 @@ impl Tether {
         let offset = position - anchor;
         let squared = offset.dot(offset);
         let taut = squared.simd_gt(length * length);
-        if taut.any_true() { V8::select(taut, offset.mul_add(length / squared.sqrt(), anchor), position) } else { position }
+        if taut.any_true() {
+            V8::select(taut, offset.mul_add(length / squared.sqrt(), anchor), position)
+        } else {
+            position
+        }
     }
 }
 

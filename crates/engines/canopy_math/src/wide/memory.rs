@@ -50,6 +50,17 @@ pub fn columns4<S: Simd>(simd: S, rows: [&[f32; 4]; LANES]) -> [F8<S>; 4] {
     transpose_halves(pairs)
 }
 
+/// Turns four wide values into one record per lane.
+#[inline(always)]
+pub fn rows4<S: Simd>(columns: [F8<S>; 4]) -> [[f32; 4]; LANES] {
+    let mut rows = [[0.0; 4]; LANES];
+    for (index, pair) in transpose_halves(columns).into_iter().enumerate() {
+        let (low, high) = pair.split();
+        (rows[index], rows[index + 4]) = (low.to_array(), high.to_array());
+    }
+    rows
+}
+
 /// Turns one record of eight floats per lane into one wide value per field.
 #[inline(always)]
 pub fn columns8<S: Simd>(simd: S, rows: [&[f32; 8]; LANES]) -> [F8<S>; 8] {

@@ -157,6 +157,12 @@ impl<S: Simd> V8<S> {
         self.dot(Self::splat(self.x.simd, LUMINANCE))
     }
 
+    /// e to the power of each component.
+    #[inline(always)]
+    pub fn exp(self) -> Self {
+        Self::new(exp(self.x), exp(self.y), exp(self.z))
+    }
+
     /// These vectors under a linear map.
     #[inline(always)]
     pub fn mapped(self, matrix: &Mat3A) -> Self {

@@ -1,0 +1,89 @@
+//! Eight particles in memory, and their random numbers.
+
+use canopy_math::wide::*;
+use glam::Vec2;
+
+/// Eight particles. One is dead once its age reaches its life.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(32))]
+pub(super) struct Block {
+    pub position: [[f32; LANES]; 3],
+    pub velocity: [[f32; LANES]; 3],
+    pub age: [f32; LANES],
+    pub life: [f32; LANES],
+    /// Changes at each birth. All that is random about a particle follows from it.
+    pub seed: [u32; LANES],
+}
+
+impl Block {
+    pub fn unborn(seed: u32, index: usize) -> Self {
+        let seed = std::array::from_fn(|lane| {
+            ((index * LANES + lane) as u32).wrapping_mul(0x2c1b_3c6d) ^ seed.wrapping_mul(0x297a_2d39).rotate_left(15)
+        });
+        Self { seed, ..Self::default() }
+    }
+
+    pub fn is_dead(&self) -> bool {
+        self.age.iter().zip(self.life).all(|(&age, life)| age >= life)
+    }
+}
+
+#[inline(always)]
+pub(super) fn load_vectors<S: Simd>(simd: S, [x, y, z]: &[[f32; LANES]; 3]) -> V8<S> {
+    V8::new(F8::load_array_ref(simd, x), F8::load_array_ref(simd, y), F8::load_array_ref(simd, z))
+}
+
+#[inline(always)]
+pub(super) fn store_vectors<S: Simd>(vectors: V8<S>) -> [[f32; LANES]; 3] {
+    [vectors.x.to_array(), vectors.y.to_array(), vectors.z.to_array()]
+}
+
+/// The next seed: an odd step, then the finaliser of MurmurHash3.
+#[inline(always)]
+pub(super) fn next<S: Simd>(seed: U8<S>) -> U8<S> {
+    let mut x = seed + 0x9e37_79b9;
+    x = (x ^ (x >> 16)) * 0x85eb_ca6b;
+    x = (x ^ (x >> 13)) * 0xc2b2_ae35;
+    x ^ (x >> 16)
+}
+
+/// Moves to the next seed, and returns a number from 0 to 1.
+#[inline(always)]
+pub(super) fn draw<S: Simd>(seed: &mut U8<S>) -> F8<S> {
+    *seed = next(*seed);
+    (*seed >> 8).bitcast::<I8<S>>().to_float::<F8<S>>() * (1.0 / 16_777_216.0)
+}
+
+/// The value a `share` of the way through a range.
+#[inline(always)]
+pub(super) fn within<S: Simd>(range: Vec2, share: F8<S>) -> F8<S> {
+    share.mul_add(range.y - range.x, range.x)
+}
+
+/// What stays the same through a particle's life. Each is one byte of its seed, from 0 to 1.
+#[derive(Clone, Copy)]
+pub(super) struct Traits<S: Simd> {
+    /// Its place in the ranges of size and of falling speed: large ones fall faster.
+    pub bulk: F8<S>,
+    pub hue: F8<S>,
+    pub phase: F8<S>,
+    pub tempo: F8<S>,
+}
+
+impl<S: Simd> Traits<S> {
+    #[inline(always)]
+    pub fn of(seed: U8<S>) -> Self {
+        Self { bulk: byte(seed), hue: byte(seed >> 8), phase: byte(seed >> 16), tempo: byte(seed >> 24) }
+    }
+
+    /// How far through a cycle it is at an age, in turns. `rate` is the mean of turns in a second.
+    #[inline(always)]
+    pub fn turns(&self, age: F8<S>, rate: f32) -> F8<S> {
+        (self.tempo + 0.5).mul_add(age * rate, self.phase)
+    }
+}
+
+#[inline(always)]
+fn byte<S: Simd>(bits: U8<S>) -> F8<S> {
+    (bits & 0xff).bitcast::<I8<S>>().to_float::<F8<S>>() * (1.0 / 255.0)
+}

@@ -1,0 +1,97 @@
+//! The state as renderers and game code see it.
+
+use canopy_math::{
+    dispatch,
+    grid::Grid,
+    medium::{Albedo, Gas},
+};
+use glam::{Affine3A, UVec3, Vec3};
+use rayon::prelude::*;
+
+use super::{CLEAR, Dye, Solver};
+use crate::blackbody::{DARK, glow};
+
+impl Solver {
+    /// Overwrites `gas`, in the memory that it has. An empty box is one cell of still air.
+    pub fn publish(&self, gas: &mut Gas) {
+        let (size, air) = (self.lattice.size, self.air);
+        gas.world_from_grid = self.world_from_grid[1];
+        if self.is_asleep() {
+            let [empty, temperature] = [0.0, air.temperature].map(|value| Grid::filled(UVec3::ONE, value));
+            let world_from_grid = self.world_from_grid[0] * Affine3A::from_scale(size.as_vec3());
+            *gas = Gas {
+                world_from_grid,
+                velocity: [(); 3].map(|()| empty.clone()),
+                extinction: empty,
+                temperature,
+                ..Gas::default()
+            };
+            return;
+        }
+        let ([x, y, z], turn) = (&mut gas.velocity, gas.world_from_grid.matrix3 * self.domain.cell().recip());
+        let [u, v, w] = &self.velocity;
+        let hottest = self.copy(
+            [&self.smoke, &self.heat, u, v, w],
+            [&mut gas.extinction, &mut gas.temperature, x, y, z],
+            |[smoke, heat, u, v, w]| {
+                let turned = |row: usize| turn.x_axis[row] * u + turn.y_axis[row] * v + turn.z_axis[row] * w;
+                // Lowering all smoke by the threshold leaves no edge where it ends.
+                (
+                    [(smoke - CLEAR).max(0.0), heat + air.temperature, turned(0), turned(1), turned(2)],
+                    heat + air.temperature > DARK,
+                )
+            },
+        );
+        gas.emission = (hottest && air.fire.glow > 0.0).then(|| {
+            let mut grids = gas.emission.take().unwrap_or_default();
+            self.copy([&self.heat], grids.each_mut(), |[heat]| match heat + air.temperature {
+                kelvin if kelvin > DARK => ((glow(kelvin) * air.fire.glow).to_array(), false),
+                _ => ([0.0; 3], false),
+            });
+            grids
+        });
+        gas.albedo = match (&self.dye, std::mem::take(&mut gas.albedo)) {
+            (Dye::Mixed(dye), old) => {
+                let mut grids = if let Albedo::Varying(grids) = old { grids } else { Default::default() };
+                self.copy(dye.each_ref(), grids.each_mut(), |[r, g, b, weight]| {
+                    ([r, g, b].map(|part| ((part + 5e-10) / (weight + 1e-9)).min(1.0)), false)
+                });
+                Albedo::Varying(grids)
+            }
+            (Dye::Uniform(colour), _) => Albedo::Uniform(*colour),
+            (Dye::Unknown, _) => Albedo::Uniform(Vec3::ONE),
+        };
+    }
+
+    /// Fills grids with a function of fields, and says whether its flag was set in any cell.
+    #[inline(always)]
+    fn copy<const I: usize, const O: usize>(
+        &self,
+        fields: [&Vec<f32>; I],
+        grids: [&mut Grid<f32>; O],
+        convert: impl Fn([f32; I]) -> ([f32; O], bool) + Sync,
+    ) -> bool {
+        let (size, width) = (self.lattice.size, self.lattice.size.x as usize);
+        let mut chunks = grids.map(|grid| {
+            grid.size = size;
+            grid.values.resize(size.element_product() as usize, 0.0);
+            grid.values.chunks_mut(width * size.y as usize)
+        });
+        let slices: Vec<[&mut [f32]; O]> =
+            (0..size.z).map(|_| chunks.each_mut().map(|chunks| chunks.next().unwrap_or_default())).collect();
+        let fill = |(z, mut parts): (usize, [&mut [f32]; O])| {
+            let mut any = false;
+            dispatch!(_simd => for y in 0..size.y {
+                let start = self.lattice.index(UVec3::new(0, y, z as u32));
+                let (from, to) = (fields.map(|field| &field[start..][..width]), parts.each_mut().map(|part| &mut part[y as usize * width..][..width]));
+                for x in 0..width {
+                    let (values, flag) = convert(from.map(|row| row[x]));
+                    (0..O).for_each(|index| to[index][x] = values[index]);
+                    any |= flag;
+                }
+            });
+            any
+        };
+        slices.into_par_iter().enumerate().with_min_len(4).map(fill).reduce(|| false, |a, b| a | b)
+    }
+}

@@ -1,0 +1,290 @@
+//! The working image of every filter.
+
+use bytemuck::{Pod, Zeroable};
+use canopy_math::wide::*;
+use glam::UVec2;
+use rayon::prelude::*;
+
+use crate::span::{Row, Span, paint};
+
+/// Keeps each row on a vector boundary.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C, align(32))]
+struct Block([f32; LANES]);
+
+/// An image of `N` channels that can be read anywhere: outside it, its edge repeats.
+///
+/// Each row holds one line per channel, and each line has eight copies of its end pixel on either
+/// side. A span that starts further out equals that margin, so holding its start is exact.
+#[derive(Clone, Default)]
+pub(crate) struct Canvas<const N: usize> {
+    size: UVec2,
+    /// Floats in a line, margins included.
+    stride: usize,
+    blocks: Vec<Block>,
+}
+
+impl<const N: usize> Canvas<N> {
+    pub fn size(&self) -> UVec2 {
+        self.size
+    }
+
+    /// The rows, to be overwritten, after giving the canvas this size.
+    pub fn rows(&mut self, size: UVec2) -> impl IndexedParallelIterator<Item = CanvasRow<'_, N>> {
+        let (width, stride) = (size.x as usize, (size.x as usize).next_multiple_of(LANES) + 2 * LANES);
+        self.blocks.resize(stride / LANES * N * size.y as usize, Block::default());
+        (self.size, self.stride) = (size, stride);
+        bytemuck::cast_slice_mut(&mut self.blocks).par_chunks_mut(N * stride).map(move |lines| CanvasRow {
+            lines,
+            width,
+            stride,
+        })
+    }
+
+    /// The canvas's pixels at a span's position.
+    ///
+    /// # Panics
+    /// If the canvas is empty.
+    #[inline(always)]
+    pub fn at<S: Simd>(&self, span: Span<S>) -> Tap<'_, S, N> {
+        let row = span.y.min(self.size.y as i32 - 1).max(0) as usize;
+        let column = ((span.x + LANES as i32).max(0) as usize).min(self.stride - LANES);
+        let values = &self.values()[row * N * self.stride + column..][..(N - 1) * self.stride + LANES];
+        Tap { simd: span.simd, values, stride: self.stride }
+    }
+
+    /// Every channel at any eight points, interpolated. Pixel centres are at whole numbers.
+    #[inline(always)]
+    pub fn sample<S: Simd>(&self, x: F8<S>, y: F8<S>) -> [F8<S>; N] {
+        let last = self.size.as_vec2() - 1.0;
+        let (x, y) = (x.max(0.0).min(last.x), y.max(0.0).min(last.y));
+        let (left, top) = (x.floor(), y.floor());
+        let (column, pitch) = (left.to_int::<U8<S>>() + LANES as u32, (N * self.stride) as u32);
+        let (upper, lower) = (top.to_int::<U8<S>>() * pitch + column, y.ceil().to_int::<U8<S>>() * pitch + column);
+        let mut channels = [x; N];
+        for (index, channel) in channels.iter_mut().enumerate() {
+            let values = &self.values()[index * self.stride..];
+            let above = lerp(gather(values, upper), gather(values, upper + 1), x - left);
+            let below = lerp(gather(values, lower), gather(values, lower + 1), x - left);
+            *channel = lerp(above, below, y - top);
+        }
+        channels
+    }
+
+    /// Becomes `source` at half its size, through the filter [1 3 3 1].
+    pub fn halve(&mut self, source: &Self) {
+        let size = (source.size + 1) / 2;
+        paint!(self.rows(size), size, |span| source.halved(span));
+    }
+
+    #[inline(always)]
+    fn halved<S: Simd>(&self, span: Span<S>) -> [F8<S>; N] {
+        let corner = Span { x: 2 * span.x, y: 2 * span.y, ..span };
+        let zero = span.splat(0.0);
+        let mut columns = [[zero; 4]; N];
+        for (dy, weight) in [(-1, 1.0 / 64.0), (0, 3.0 / 64.0), (1, 3.0 / 64.0), (2, 1.0 / 64.0)] {
+            for (part, dx) in [-1, 7, 1, 9].into_iter().enumerate() {
+                let tap = self.at(corner.moved(dx, dy));
+                for (channel, sums) in columns.iter_mut().enumerate() {
+                    sums[part] = tap.get(channel).mul_add(weight, sums[part]);
+                }
+            }
+        }
+        let mut channels = [zero; N];
+        for (channel, [a, b, c, d]) in channels.iter_mut().zip(columns) {
+            let ((outer_left, left), (right, outer_right)) = (a.deinterleave(b), c.deinterleave(d));
+            *channel = (left + right).mul_add(3.0, outer_left + outer_right);
+        }
+        channels
+    }
+
+    /// A span of the canvas as it would be at twice its size, interpolated. Its column must be even.
+    #[inline(always)]
+    pub fn doubled<S: Simd>(&self, span: Span<S>) -> [F8<S>; N] {
+        let near = Span { x: span.x / 2, y: span.y / 2, ..span };
+        let far = near.moved(0, 2 * (span.y % 2) - 1);
+        let quarter = span.splat(0.25);
+        let mut columns = [[quarter; 3]; N];
+        for dx in 0..3 {
+            let (near, far) = (self.at(near.moved(dx - 1, 0)), self.at(far.moved(dx - 1, 0)));
+            for (channel, column) in columns.iter_mut().enumerate() {
+                column[dx as usize] = lerp(near.get(channel), far.get(channel), quarter);
+            }
+        }
+        let mut channels = [quarter; N];
+        for (channel, [left, middle, right]) in channels.iter_mut().zip(columns) {
+            *channel = lerp(middle, left, quarter).zip_low(lerp(middle, right, quarter));
+        }
+        channels
+    }
+
+    #[inline(always)]
+    fn values(&self) -> &[f32] {
+        bytemuck::cast_slice(&self.blocks)
+    }
+}
+
+/// Eight pixels of a [`Canvas`], whose channels are loaded on demand.
+#[derive(Clone, Copy)]
+pub(crate) struct Tap<'a, S: Simd, const N: usize> {
+    simd: S,
+    /// `(N - 1) * stride + LANES` floats, from the first channel's first pixel.
+    values: &'a [f32],
+    stride: usize,
+}
+
+impl<S: Simd, const N: usize> Tap<'_, S, N> {
+    #[inline(always)]
+    pub fn get(self, channel: usize) -> F8<S> {
+        assert!(channel < N);
+        let start = channel * self.stride;
+        // SAFETY: `start + LANES` is at most `(N - 1) * stride + LANES`, the slice's length. One
+        // bounds check per tap stands in for one per channel in the innermost loops.
+        F8::from_slice(self.simd, unsafe { self.values.get_unchecked(start..start + LANES) })
+    }
+
+    /// Three channels, from this one on.
+    #[inline(always)]
+    pub fn vector(self, channel: usize) -> V8<S> {
+        V8::new(self.get(channel), self.get(channel + 1), self.get(channel + 2))
+    }
+}
+
+/// A row of a [`Canvas`] that is being written.
+pub(crate) struct CanvasRow<'a, const N: usize> {
+    lines: &'a mut [f32],
+    width: usize,
+    stride: usize,
+}
+
+impl<const N: usize> CanvasRow<'_, N> {
+    /// Moves the span that starts at any column of the image towards `value`, by `amount`.
+    #[inline(always)]
+    pub fn blend<S: Simd>(&mut self, x: usize, value: [F8<S>; N], amount: F8<S>) {
+        for (channel, value) in value.into_iter().enumerate() {
+            let start = channel * self.stride + LANES + x;
+            store(lerp(load(amount.simd, self.lines, start), value, amount), self.lines, start);
+        }
+    }
+
+    /// Repeats the row's end pixels into its margins.
+    #[inline(always)]
+    pub fn fill_margins(&mut self) {
+        for line in self.lines.chunks_exact_mut(self.stride) {
+            let (first, last) = ([line[LANES]; LANES], [line[LANES + self.width - 1]; LANES]);
+            line[..LANES].copy_from_slice(&first);
+            line[LANES + self.width..][..LANES].copy_from_slice(&last);
+            line[self.stride - LANES..].copy_from_slice(&last);
+        }
+    }
+}
+
+impl<const N: usize> Row for CanvasRow<'_, N> {
+    type Value<S: Simd> = [F8<S>; N];
+
+    #[inline(always)]
+    fn put<S: Simd>(&mut self, x: usize, value: [F8<S>; N]) {
+        for (channel, value) in value.into_iter().enumerate() {
+            store(value, self.lines, channel * self.stride + LANES + x);
+        }
+        if x + LANES >= self.width {
+            self.fill_margins();
+        }
+    }
+}
+
+/// An image at half its size, at a quarter, and so on.
+#[derive(Default)]
+pub(crate) struct Pyramid<const N: usize> {
+    levels: Vec<Canvas<N>>,
+}
+
+impl<const N: usize> Pyramid<N> {
+    /// Halves `base` this many times, and returns the smaller images from the largest on.
+    pub fn build(&mut self, base: &Canvas<N>, halvings: usize) -> &[Canvas<N>] {
+        self.levels.resize_with(halvings, Canvas::default);
+        let mut source = base;
+        for level in &mut self.levels {
+            level.halve(source);
+            source = level;
+        }
+        &self.levels
+    }
+}
+
+/// Sorts a span's pixels into groups that are displaced by the same whole number of pixels.
+///
+/// Smooth motion gives one group or two, and each group reads with plain loads instead of gathers.
+pub(crate) struct Displaced<S: Simd> {
+    span: Span<S>,
+    whole: [I8<S>; 2],
+    /// What is left of the displacement, from 0 to 1.
+    pub fraction: [F8<S>; 2],
+    pending: M8<S>,
+}
+
+impl<S: Simd> Displaced<S> {
+    /// The pixels of `span` in `mask`, each displaced by its own offset.
+    #[inline(always)]
+    pub fn new(span: Span<S>, [dx, dy]: [F8<S>; 2], mask: M8<S>) -> Self {
+        let (x, y) = (dx.floor(), dy.floor());
+        Self { span, whole: [x.to_int(), y.to_int()], fraction: [dx - x, dy - y], pending: mask }
+    }
+}
+
+impl<S: Simd> Iterator for Displaced<S> {
+    /// The span moved by a group's whole displacement, and the group's pixels.
+    type Item = (Span<S>, M8<S>);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let lane = set_lanes(self.pending).next()?;
+        let (dx, dy) = (self.whole[0][lane], self.whole[1][lane]);
+        let group = self.pending & self.whole[0].simd_eq(dx) & self.whole[1].simd_eq(dy);
+        self.pending &= !group;
+        Some((self.span.moved(dx, dy), group))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use canopy_math::dispatch;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// A canvas whose pixels hold their own column and row.
+    fn coordinates(size: UVec2) -> Canvas<2> {
+        let mut canvas = Canvas::default();
+        paint!(canvas.rows(size), size, |span| [span.columns(), span.splat(span.y as f32)]);
+        canvas
+    }
+
+    proptest! {
+        #[test]
+        fn edges_repeat_at_any_distance(width in 1..40i32, height in 1..9i32, x in -60..60i32, y in -20..20i32) {
+            let size = UVec2::new(width as u32, height as u32);
+            let canvas = coordinates(size);
+            let (columns, row) = dispatch!(simd => {
+                let tap = canvas.at(Span { simd, x, y, size });
+                (tap.get(0).to_array(), tap.get(1)[0])
+            });
+            prop_assert_eq!(columns, std::array::from_fn(|lane| (x + lane as i32).clamp(0, width - 1) as f32));
+            prop_assert_eq!(row, y.clamp(0, height - 1) as f32);
+        }
+    }
+
+    #[test]
+    fn resampling_keeps_a_ramp_in_place() {
+        let size = UVec2::new(48, 20);
+        let mut half = Canvas::default();
+        half.halve(&coordinates(size));
+        dispatch!(simd => {
+            let span = Span { simd, x: 16, y: 9, size };
+            let [x, y] = half.doubled(span);
+            assert_eq!((x.to_array(), y[0]), (span.columns().to_array(), 9.0));
+            let [x, y] = half.sample(span.splat(5.25), span.splat(3.5));
+            assert_eq!((x[0], y[0]), (11.0, 7.5));
+        });
+    }
+}

@@ -1,0 +1,166 @@
+//! From one path per pixel to a clean picture.
+//!
+//! Only the first surface is filtered, with its albedo divided out. The foreground is always the
+//! current frame's, so smoke and fire never smear.
+
+mod denoise;
+mod history;
+#[cfg(test)]
+mod tests;
+
+use canopy_math::wide::*;
+use glam::Vec3;
+use rayon::prelude::*;
+
+pub use self::{
+    denoise::Denoise,
+    history::{History, Reuse},
+};
+use crate::{
+    Frame, NO_OBJECT, Rgb,
+    canvas::{Canvas, Tap},
+    span::{Span, paint, tamed},
+};
+
+/// Dividing by a darker albedo than this would turn a faint reflection into a firefly.
+const DARKEST: f32 = 0.03;
+
+/// Channels of the canvas that describes a frame's surfaces.
+mod channel {
+    pub const NORMAL: usize = 0;
+    pub const DEPTH: usize = 3;
+    pub const OBJECT: usize = 4;
+    /// How far the depth may differ at the next pixel.
+    pub const TOLERANCE: usize = 5;
+    pub const COUNT: usize = 6;
+}
+type Surfaces = Canvas<{ channel::COUNT }>;
+
+/// The first surface at eight pixels.
+#[derive(Clone, Copy)]
+struct Surface<S: Simd> {
+    normal: V8<S>,
+    depth: F8<S>,
+    object: U8<S>,
+    tolerance: F8<S>,
+}
+
+impl<S: Simd> Surface<S> {
+    #[inline(always)]
+    fn read(tap: Tap<S, { channel::COUNT }>) -> Self {
+        let (depth, object, tolerance) =
+            (tap.get(channel::DEPTH), tap.get(channel::OBJECT).bitcast(), tap.get(channel::TOLERANCE));
+        Self { normal: tap.vector(channel::NORMAL), depth, object, tolerance }
+    }
+
+    /// From 1 for the same normal down to 0, and 0 for another object or depth, `pixels` away.
+    #[inline(always)]
+    fn likeness(&self, other: Tap<S, { channel::COUNT }>, pixels: f32, sharpness: f32) -> F8<S> {
+        let same = self.object.simd_eq(other.get(channel::OBJECT).bitcast::<U8<S>>());
+        let near = (other.get(channel::DEPTH) - self.depth).abs().simd_le(self.tolerance * pixels);
+        masked(same & near, self.normal.dot(other.vector(channel::NORMAL)).mul_add(sharpness, 1.0 - sharpness).max(0.0))
+    }
+
+    #[inline(always)]
+    fn is_sky(&self) -> M8<S> {
+        self.object.simd_eq(NO_OBJECT)
+    }
+}
+
+/// What reconstruction keeps from frame to frame. It allocates only to grow.
+#[derive(Default)]
+pub struct Reconstruction {
+    /// This frame's and the last one's.
+    surfaces: [Surfaces; 2],
+    /// The light that falls on the surface in this frame.
+    fresh: Canvas<3>,
+    /// That light over time, the mean square of its luminance, and its age: now, and a frame ago.
+    past: [Canvas<5>; 2],
+    /// Light and its variance, in and out of each round of the filter.
+    rounds: [Canvas<4>; 2],
+    /// Filtered surface radiance, and the same over time: now, and a frame ago.
+    filtered: Canvas<3>,
+    settled: [Canvas<3>; 2],
+    /// Whether `past[0]` and `settled[0]` hold the frame before the next.
+    has_past: bool,
+    has_settled: bool,
+}
+
+impl Reconstruction {
+    /// Drops the history, as after a cut.
+    pub fn forget(&mut self) {
+        (self.has_past, self.has_settled) = (false, false);
+    }
+
+    /// Takes in a frame, and blends it with the history if that is enabled.
+    pub fn accumulate(&mut self, frame: &Frame, history: &History) -> Reuse {
+        if !history.enabled || self.past[0].size() != frame.size {
+            self.forget();
+        }
+        self.surfaces.swap(0, 1);
+        self.past.swap(0, 1);
+        let rows = self.surfaces[0].rows(frame.size).zip(self.fresh.rows(frame.size));
+        paint!(rows, frame.size, |span| (
+            describe(span, frame),
+            (tamed(span.read3(&frame.surface)) / albedo(span, frame)).to_array()
+        ));
+        let reuse = self.blend(frame, history);
+        self.has_past = history.enabled;
+        reuse
+    }
+
+    /// Overwrites `colour` with the frame that was last taken in, filtered if `denoise` is given.
+    pub fn develop(&mut self, frame: &Frame, denoise: Option<&Denoise>, colour: &mut Rgb) {
+        if let Some(denoise) = denoise {
+            return self.denoise(frame, denoise, colour);
+        }
+        self.has_settled = false;
+        paint!(colour.rows(frame.size), frame.size, |span| {
+            let past = self.past[0].at(span);
+            let surface = V8::select(
+                past.get(history::AGE).simd_gt(1.0),
+                past.vector(0) * albedo(span, frame),
+                span.read3(&frame.surface),
+            );
+            frame.behind_foreground(span, surface)
+        });
+    }
+
+    /// Overwrites `colour` with the history's state: charcoal for ineligible, amber for fresh or
+    /// rejected, and teal for accepted, brighter with age.
+    pub fn diagram(&self, history: &History, colour: &mut Rgb) {
+        let size = self.past[0].size();
+        paint!(colour.rows(size), size, |span| {
+            let age = self.past[0].at(span).get(history::AGE);
+            let teal =
+                V8::splat(span.simd, Vec3::new(0.02, 0.62, 0.55)) * (age / history.max_age as f32).mul_add(0.9, 0.1);
+            let eligible = V8::select(age.simd_gt(1.0), teal, V8::splat(span.simd, Vec3::new(0.9, 0.42, 0.02)));
+            V8::select(age.simd_gt(0.0), eligible, V8::splat(span.simd, Vec3::splat(0.025)))
+        });
+    }
+}
+
+#[inline(always)]
+fn albedo<S: Simd>(span: Span<S>, frame: &Frame) -> V8<S> {
+    let albedo = span.read3(&frame.albedo);
+    // A black surface shows only its own emission, which needs no dividing.
+    V8::select(
+        albedo.max_element().simd_gt(0.0),
+        albedo.max(V8::uniform(span.splat(DARKEST))),
+        V8::uniform(span.splat(1.0)),
+    )
+}
+
+#[inline(always)]
+fn describe<S: Simd>(span: Span<S>, frame: &Frame) -> [F8<S>; channel::COUNT] {
+    let (normal, depth) = (span.read3(&frame.normal), span.read(&frame.depth));
+    let mut slope = span.splat(0.0);
+    for (dx, dy) in [(2, 0), (0, 2)] {
+        // The gentler side is the surface's own slope, even at its edge.
+        let sides = (span.moved(dx, dy).read(&frame.depth) - depth, span.moved(-dx, -dy).read(&frame.depth) - depth);
+        slope = slope.max(sides.0.abs().min(sides.1.abs()));
+    }
+    let footprint = depth.abs().mul_add(frame.footprint[1], frame.footprint[0]);
+    let tolerance = footprint.mul_add(4.0, (slope * 2.0).min(footprint * 100.0));
+    [normal.x, normal.y, normal.z, depth, span.read(bytemuck::cast_slice(&frame.object)), tolerance]
+}

@@ -1,0 +1,160 @@
+//! Running a kernel over an image, eight pixels of a row at a time.
+
+use canopy_math::wide::*;
+use glam::UVec2;
+use rayon::prelude::*;
+
+/// Eight pixels of one row. At the end of a row some lie outside the image.
+#[derive(Clone, Copy)]
+pub(crate) struct Span<S: Simd> {
+    pub simd: S,
+    pub x: i32,
+    pub y: i32,
+    pub size: UVec2,
+}
+
+impl<S: Simd> Span<S> {
+    #[inline(always)]
+    pub fn splat(self, value: f32) -> F8<S> {
+        splat(self.simd, value)
+    }
+
+    #[inline(always)]
+    pub fn moved(self, dx: i32, dy: i32) -> Self {
+        Self { x: self.x + dx, y: self.y + dy, ..self }
+    }
+
+    /// Each pixel's column.
+    #[inline(always)]
+    pub fn columns(self) -> F8<S> {
+        lane_numbers(self.simd) + self.x as f32
+    }
+
+    /// The pixels whose column is in the image.
+    #[inline(always)]
+    pub fn within_width(self) -> M8<S> {
+        let columns = self.columns();
+        columns.simd_ge(0.0) & columns.simd_lt(self.size.x as f32)
+    }
+
+    /// These pixels of an unpadded plane. Outside the image, its edge repeats.
+    #[inline(always)]
+    pub fn read(self, plane: &[f32]) -> F8<S> {
+        let width = self.size.x as usize;
+        let row = self.y.max(0).min(self.size.y as i32 - 1) as usize * width;
+        if self.x >= 0 && self.x as usize + LANES <= width {
+            load(self.simd, plane, row + self.x as usize)
+        } else {
+            F8::load_array(self.simd, read_past_edge(&plane[row..row + width], self.x))
+        }
+    }
+
+    /// [`read`](Self::read) on three planes.
+    #[inline(always)]
+    pub fn read3(self, planes: &[Vec<f32>; 3]) -> V8<S> {
+        V8::new(self.read(&planes[0]), self.read(&planes[1]), self.read(&planes[2]))
+    }
+}
+
+#[cold]
+fn read_past_edge(row: &[f32], x: i32) -> [f32; LANES] {
+    std::array::from_fn(|lane| row[((x + lane as i32).max(0) as usize).min(row.len() - 1)])
+}
+
+/// The offsets of a pixel's eight neighbours. Those at `i` and `7 - i` are opposite.
+pub(crate) const NEIGHBOURS: [(i32, i32); 8] = [(-1, -1), (0, -1), (1, -1), (-1, 0), (1, 0), (-1, 1), (0, 1), (1, 1)];
+
+/// A positive number to a power.
+#[inline(always)]
+pub(crate) fn power<S: Simd>(base: F8<S>, exponent: F8<S>) -> F8<S> {
+    masked(base.simd_gt(0.0), exp2(log2(base) * exponent))
+}
+
+/// Radiance that is safe to square and sum: not negative, not NaN, and not enormous.
+#[inline(always)]
+pub(crate) fn tamed<S: Simd>(colour: V8<S>) -> V8<S> {
+    let [r, g, b] = colour.to_array();
+    V8::new(
+        masked(r.simd_gt(0.0), r.min(1e12)),
+        masked(g.simd_gt(0.0), g.min(1e12)),
+        masked(b.simd_gt(0.0), b.min(1e12)),
+    )
+}
+
+/// One row of whatever a kernel writes to.
+pub(crate) trait Row {
+    /// What the kernel returns for a span.
+    type Value<S: Simd>;
+
+    /// Stores the span that starts at column `x`. Spans come from left to right.
+    fn put<S: Simd>(&mut self, x: usize, value: Self::Value<S>);
+}
+
+/// A row of an unpadded plane, or of packed pixels.
+impl<T: bytemuck::Pod> Row for &mut [T] {
+    type Value<S: Simd> = [T; LANES];
+
+    #[inline(always)]
+    fn put<S: Simd>(&mut self, x: usize, value: [T; LANES]) {
+        match self[x..].first_chunk_mut() {
+            Some(whole) => *whole = value,
+            None => self[x..].iter_mut().zip(value).for_each(|(target, value)| *target = value),
+        }
+    }
+}
+
+impl Row for (&mut [f32], &mut [f32], &mut [f32]) {
+    type Value<S: Simd> = V8<S>;
+
+    #[inline(always)]
+    fn put<S: Simd>(&mut self, x: usize, colour: V8<S>) {
+        self.0.put::<S>(x, colour.x.to_array());
+        self.1.put::<S>(x, colour.y.to_array());
+        self.2.put::<S>(x, colour.z.to_array());
+    }
+}
+
+impl<A: Row, B: Row> Row for (A, B) {
+    type Value<S: Simd> = (A::Value<S>, B::Value<S>);
+
+    #[inline(always)]
+    fn put<S: Simd>(&mut self, x: usize, value: Self::Value<S>) {
+        self.0.put::<S>(x, value.0);
+        self.1.put::<S>(x, value.1);
+    }
+}
+
+/// The rows of an unpadded plane, after giving it this size.
+pub(crate) fn rows<T: Send + Clone + Default>(
+    plane: &mut Vec<T>,
+    size: UVec2,
+) -> impl IndexedParallelIterator<Item = &mut [T]> {
+    plane.resize(pixel_count(size), T::default());
+    plane.par_chunks_mut(size.x.max(1) as usize)
+}
+
+pub(crate) fn pixel_count(size: UVec2) -> usize {
+    size.x as usize * size.y as usize
+}
+
+/// Fills parallel [`Row`]s with an expression of the [`Span`], under the best instruction set.
+macro_rules! paint {
+    ($rows:expr, $size:expr, |$span:ident| $value:expr) => {{
+        let size: glam::UVec2 = $size;
+        $rows.enumerate().with_min_len(4).for_each(|(y, mut row)| {
+            canopy_math::dispatch!(simd => {
+                for x in (0..size.x as usize).step_by(canopy_math::wide::LANES) {
+                    let $span = $crate::span::Span { simd, x: x as i32, y: y as i32, size };
+                    $crate::span::put($span, &mut row, $value);
+                }
+            })
+        })
+    }};
+}
+pub(crate) use paint;
+
+/// [`Row::put`], with the instruction set inferred from the span.
+#[inline(always)]
+pub(crate) fn put<S: Simd, R: Row>(span: Span<S>, row: &mut R, value: R::Value<S>) {
+    row.put::<S>(span.x as usize, value);
+}

@@ -1,0 +1,385 @@
+//! Many rays walking the trees at once.
+//!
+//! A single ray's walk is a chain of dependent loads and unpredictable branches. Here each ray of a
+//! batch waits in a queue for its next node, pack or instance, and a step serves a whole queue. No
+//! step branches on what it finds, so the processor overlaps the work and the cache misses of many
+//! rays. Each step tests one ray against eight boxes or eight triangles.
+
+use std::hint::select_unpredictable;
+
+use canopy_math::wide::*;
+
+use super::{Hits, MISS, Rays, filter::Candidate, query};
+use crate::{
+    bvh::{Node, Pack, link},
+    scene::{Scene, flag},
+    stream::each,
+};
+
+/// Rays that walk together. Their state has to stay in the first-level cache.
+pub const BATCH: usize = 128;
+/// The instance of a slot that walks the scene's own tree.
+const LOOSE: u32 = MISS - 1;
+/// Covers the rounding of a box's distances, so that no box is missed (Ize 2013).
+const SLACK: f32 = 1.0 + 1e-6;
+
+/// What a ray has yet to visit. The lowest eight entries end the walk.
+#[derive(Clone)]
+#[repr(C, align(64))]
+struct Stack {
+    links: [u32; 256 + LANES],
+    distances: [f32; 256 + LANES],
+}
+
+pub struct Stacks(Box<[Stack; BATCH]>);
+
+impl Default for Stacks {
+    fn default() -> Self {
+        let stacks = vec![Stack { links: [link::DONE; _], distances: [0.0; _] }; BATCH];
+        Self(stacks.into_boxed_slice().try_into().unwrap_or_else(|_| unreachable!("the lengths agree")))
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(u8)]
+enum Axis {
+    X,
+    Y,
+    Z,
+}
+
+/// The axes of a ray's own space, by the axis along which it runs fastest.
+const SHEARED: [[Axis; 3]; 3] = [[Axis::Y, Axis::Z, Axis::X], [Axis::Z, Axis::X, Axis::Y], [Axis::X, Axis::Y, Axis::Z]];
+
+/// A ray in the space of one tree.
+#[derive(Clone, Copy)]
+#[repr(C, align(32))]
+struct Slot<'a> {
+    /// Origin, reciprocal direction, and the shear that makes the ray run along its last axis.
+    ray: [f32; 8],
+    nodes: &'a [Node],
+    packs: &'a [Pack],
+    axes: [Axis; 3],
+    flags: u32,
+    instance: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Queue {
+    rays: [u32; BATCH + LANES],
+    links: [u32; BATCH + LANES],
+    len: usize,
+}
+
+/// The state of a batch.
+pub struct Walk<'a, const QUERY: u8> {
+    scene: &'a Scene,
+    rays: Rays<'a>,
+    hits: &'a mut Hits,
+    start: usize,
+    /// Each ray in its current instance, then each ray in the scene.
+    slots: [Slot<'a>; 2 * BATCH],
+    /// Origin and direction in the scene.
+    lines: [[f32; 8]; BATCH],
+    limits: [f32; BATCH],
+    depths: [u8; BATCH],
+    /// The instance and triangle of the best hit so far.
+    found: [[u32; 2]; BATCH],
+    /// Rays that wait for a node, a pack and an instance.
+    queues: [Queue; 3],
+}
+
+impl<'a, const QUERY: u8> Walk<'a, QUERY> {
+    pub fn new(scene: &'a Scene, rays: Rays<'a>, hits: &'a mut Hits) -> Self {
+        let (nodes, packs) = (&scene.tree.nodes[..], &scene.tree.packs[..]);
+        Self {
+            scene,
+            rays,
+            hits,
+            start: 0,
+            slots: [Slot { ray: [0.0; 8], nodes, packs, axes: SHEARED[0], flags: 0, instance: LOOSE }; _],
+            lines: [[0.0; 8]; _],
+            limits: [0.0; _],
+            depths: [0; _],
+            found: [[MISS; 2]; _],
+            queues: [Queue { rays: [0; _], links: [0; _], len: 0 }; 3],
+        }
+    }
+
+    /// Traces `count` rays from `start` on.
+    #[inline(always)]
+    pub fn run<S: Simd>(&mut self, simd: S, start: usize, count: usize) {
+        self.begin(simd, start, count);
+        loop {
+            let [nodes, packs, instances] = [self.queues[0].len, self.queues[1].len, self.queues[2].len];
+            if nodes + packs + instances == 0 {
+                break;
+            } else if nodes >= packs.max(instances) {
+                for place in 0..nodes.min(BATCH) {
+                    let (ray, link) = (self.queues[0].rays[place] as usize % BATCH, self.queues[0].links[place]);
+                    self.queues[0].links[place] = self.visit_node(simd, ray, link);
+                }
+                self.requeue::<S, 0>(simd);
+            } else if packs >= instances {
+                for place in 0..packs.min(BATCH) {
+                    let (ray, link) = (self.queues[1].rays[place] as usize % BATCH, self.queues[1].links[place]);
+                    self.queues[1].links[place] = self.visit_pack(simd, ray, link);
+                }
+                self.requeue::<S, 1>(simd);
+            } else {
+                self.enter_instances(simd);
+            }
+        }
+        self.hits.distance[start..start + count].copy_from_slice(&self.limits[..count]);
+        for ray in 0..count {
+            let (instance, triangle) = self.resolve(self.found[ray]);
+            (self.hits.instance[start + ray], self.hits.triangle[start + ray]) = (instance, triangle);
+        }
+    }
+
+    #[inline(always)]
+    fn resolve(&self, [instance, triangle]: [u32; 2]) -> (u32, u32) {
+        let own = (instance, triangle & flag::TRIANGLE);
+        let index = select_unpredictable(instance == LOOSE, own.1 as usize, usize::MAX);
+        let loose = self.scene.loose.as_slice();
+        *select_unpredictable(
+            index < loose.len(),
+            loose.get(index.min(loose.len().wrapping_sub(1))).unwrap_or(&own),
+            &own,
+        )
+    }
+
+    #[inline(always)]
+    fn begin<S: Simd>(&mut self, simd: S, start: usize, count: usize) {
+        self.start = start;
+        self.depths = [LANES as u8; _];
+        self.found = [[MISS; 2]; _];
+        self.queues[0].links = [link::NODE | link::WORLD; _];
+        for first in (0..count).step_by(LANES) {
+            let [x, y, z, dx, dy, dz, limit] = self.rays.planes;
+            let at = start + first;
+            let origin = V8::new(load(simd, x, at), load(simd, y, at), load(simd, z, at));
+            let direction = V8::new(load(simd, dx, at), load(simd, dy, at), load(simd, dz, at));
+            let limit = load(simd, limit, at);
+            store(limit, &mut self.limits, first);
+            let lines = transpose([origin.x, origin.y, origin.z, direction.x, direction.y, direction.z, limit, limit]);
+            let (rows, axes) = prepare(origin, direction);
+            for lane in 0..LANES {
+                let ray = (first + lane) % BATCH;
+                self.lines[ray] = lines[lane].to_array();
+                let slot = &mut self.slots[BATCH + ray];
+                (slot.ray, slot.axes) = (rows[lane].to_array(), SHEARED[axes[lane] as usize]);
+            }
+            // A NaN would enter every box.
+            let sound = (origin.abs() + direction.abs()).element_sum().simd_lt(f32::MAX) & limit.simd_gt(0.0);
+            let live = sound & first_lanes(simd, count - first);
+            let queue = &mut self.queues[0];
+            (lane_indices(simd) + first as u32).compress(live).store_slice(&mut queue.rays[queue.len..][..LANES]);
+            queue.len += live.to_bitmask().count_ones() as usize;
+        }
+    }
+
+    /// Sends each ray of a queue to the one for its new link.
+    #[inline(always)]
+    fn requeue<S: Simd, const FROM: usize>(&mut self, simd: S) {
+        let count = std::mem::take(&mut self.queues[FROM].len);
+        let mut lens = [self.queues[0].len, self.queues[1].len, self.queues[2].len];
+        for first in (0..count).step_by(LANES) {
+            let rays = U8::from_slice(simd, &self.queues[FROM].rays[first..][..LANES]);
+            let links = U8::from_slice(simd, &self.queues[FROM].links[first..][..LANES]);
+            let kinds = first_lanes(simd, count - first).select(links >> 30, U8::splat(simd, 3));
+            for (kind, len) in lens.iter_mut().enumerate() {
+                let mask = kinds.simd_eq(kind as u32);
+                rays.compress(mask).store_slice(&mut self.queues[kind].rays[*len..][..LANES]);
+                links.compress(mask).store_slice(&mut self.queues[kind].links[*len..][..LANES]);
+                *len += mask.to_bitmask().count_ones() as usize;
+            }
+        }
+        [self.queues[0].len, self.queues[1].len, self.queues[2].len] = lens;
+    }
+
+    #[inline(always)]
+    fn slot(&self, ray: usize, link: u32) -> &Slot<'a> {
+        &self.slots[ray + if link & link::WORLD == 0 { 0 } else { BATCH }]
+    }
+
+    /// Tests a node's boxes, stacks those that the ray enters, and returns the link to visit next.
+    #[inline(always)]
+    fn visit_node<S: Simd>(&mut self, simd: S, ray: usize, link: u32) -> u32 {
+        let slot = self.slot(ray, link);
+        let node = &slot.nodes[(link & link::INDEX) as usize];
+        let (mut near, mut far) = (splat(simd, 0.0), splat(simd, self.limits[ray]));
+        for (axis, bounds) in node.bounds.iter().enumerate() {
+            let (origin, reciprocal) = (slot.ray[axis], slot.ray[3 + axis]);
+            let backwards = usize::from(reciprocal.is_sign_negative());
+            near = near.max((F8::load_array_ref(simd, &bounds[backwards]) - origin) * reciprocal);
+            far = far.min((F8::load_array_ref(simd, &bounds[1 - backwards]) - origin) * reciprocal);
+        }
+        let entered = near.simd_le(far * SLACK);
+        let count = entered.to_bitmask().count_ones() as u8;
+        let children = U8::load_array_ref(simd, &node.children);
+        let (stack, depth) = (&mut self.hits.stacks.0[ray], self.depths[ray]);
+        self.depths[ray] = depth.wrapping_add(count).wrapping_sub(1);
+        let top = usize::from(depth);
+        if QUERY == query::SHADOW {
+            children.compress(entered).store_slice(&mut stack.links[top..top + LANES]);
+            return stack.links[usize::from(self.depths[ray])];
+        }
+        let keys = sort_keys(entered, near);
+        let nearest = keys.reduce_min();
+        let others = entered & keys.simd_gt(nearest);
+        let below = stack.links[usize::from(depth.wrapping_sub(1))];
+        children.compress(others).store_slice(&mut stack.links[top..top + LANES]);
+        store(near.compress(others), &mut stack.distances, top);
+        select_unpredictable(count > 0, node.children[nearest as usize % LANES], below)
+    }
+
+    /// Tests a pack's triangles, and returns the link to visit next.
+    ///
+    /// The edge test is watertight (Woop, Benthin and Wald 2013). The distance comes from the plane's
+    /// equation, whose error does not grow with the triangle's size along it.
+    #[inline(always)]
+    fn visit_pack<S: Simd>(&mut self, simd: S, ray: usize, link: u32) -> u32 {
+        let slot = self.slot(ray, link);
+        let pack = &slot.packs[(link & link::INDEX) as usize];
+        let [x, y, z] = [slot.axes[0] as usize, slot.axes[1] as usize, slot.axes[2] as usize];
+        let origin = V8::new(splat(simd, slot.ray[x]), splat(simd, slot.ray[y]), splat(simd, slot.ray[z]));
+        let (shear_x, shear_y, scale) = (splat(simd, slot.ray[6]), splat(simd, slot.ray[7]), slot.ray[3 + z]);
+        let (mut corners, mut flat) = ([origin; 3], [(shear_x, shear_y); 3]);
+        for corner in 0..3 {
+            let rows = [&pack.corners[x][corner], &pack.corners[y][corner], &pack.corners[z][corner]];
+            let [x, y, z] = [
+                F8::load_array_ref(simd, rows[0]),
+                F8::load_array_ref(simd, rows[1]),
+                F8::load_array_ref(simd, rows[2]),
+            ];
+            corners[corner] = V8::new(x, y, z);
+            let relative = corners[corner] - origin;
+            flat[corner] = (relative.z.mul_sub(shear_x, relative.x), relative.z.mul_sub(shear_y, relative.y));
+        }
+        // Not fused: an edge must give its two triangles exactly opposite values.
+        let [a, b, c] = flat;
+        let edges = V8::new(c.0 * b.1 - c.1 * b.0, a.0 * c.1 - a.1 * c.0, b.0 * a.1 - b.1 * a.0);
+        let inside = edges.min_element().simd_ge(0.0) | edges.max_element().simd_le(0.0);
+        let normal = (corners[1] - corners[0]).cross(corners[2] - corners[0]);
+        let slope = scale / normal.x.mul_add(shear_x, normal.y.mul_add(shear_y, normal.z));
+        let distance = normal.dot(corners[0] - origin) * slope;
+        let limit = self.limits[ray];
+        let mut hit = inside & distance.simd_gt(0.0) & distance.simd_lt(limit);
+
+        let flags = U8::load_array_ref(simd, &pack.triangles) | slot.flags;
+        if QUERY == query::VISIBLE {
+            let hiding = slope.simd_gt(0.0).select(U8::splat(simd, flag::HIDE_BACK), U8::splat(simd, flag::HIDE_FRONT));
+            hit &= (flags & hiding).simd_eq(0);
+        }
+        let instance = slot.instance;
+        let doubtful = hit & has_bits(flags, flag::FILTERED);
+        if doubtful.any_true() {
+            let weights = [(edges.y / edges.element_sum()).to_array(), (edges.z / edges.element_sum()).to_array()];
+            hit &= !M8::from_bitmask(simd, self.rejected(ray, instance, pack, set_lanes(doubtful), weights));
+        }
+
+        let any = hit.any_true();
+        let (stack, mut depth) = (&mut self.hits.stacks.0[ray], self.depths[ray]);
+        if QUERY == query::SHADOW {
+            let lane = hit.to_bitmask().trailing_zeros() as usize % LANES;
+            // A ray that is not blocked goes on as a miss.
+            self.found[ray] = [select_unpredictable(any, instance, MISS), pack.triangles[lane]];
+            depth = select_unpredictable(any, 1, depth);
+        } else {
+            let nearest = sort_keys(hit, distance).reduce_min();
+            let limit = f32::from_bits(nearest.min(limit.to_bits() as i32) as u32);
+            self.limits[ray] = limit;
+            let found = &mut self.found[ray];
+            found[0] = select_unpredictable(any, instance, found[0]);
+            found[1] = select_unpredictable(any, pack.triangles[nearest as usize % LANES], found[1]);
+            // Drop what now lies behind the hit, from the top of the stack.
+            let base = usize::from(depth.wrapping_sub(LANES as u8));
+            let (links, distances) = (&mut stack.links[base..base + LANES], load(simd, &stack.distances, base));
+            let kept = distances.simd_le(limit * SLACK);
+            U8::from_slice(simd, links).compress(kept).store_slice(links);
+            store(distances.compress(kept), &mut stack.distances, base);
+            depth = (base as u8).wrapping_add(kept.to_bitmask().count_ones() as u8);
+        }
+        self.depths[ray] = depth.wrapping_sub(1);
+        stack.links[usize::from(self.depths[ray])]
+    }
+
+    /// The bits of those `lanes` whose triangles let the ray pass.
+    #[inline(never)]
+    fn rejected(&mut self, ray: usize, instance: u32, pack: &Pack, lanes: SetBits, weights: [[f32; 8]; 2]) -> u64 {
+        let mut rejected = 0;
+        for lane in lanes {
+            let (loose, (instance, triangle)) = (instance == LOOSE, self.resolve([instance, pack.triangles[lane]]));
+            let weights = [weights[0][lane], weights[1][lane]];
+            let candidate = Candidate { ray: self.start + ray, instance, triangle, weights, loose };
+            let tint = self.hits.tint.get_mut(candidate.ray).filter(|_| QUERY == query::SHADOW);
+            rejected |= u64::from(!candidate.stops(self.scene, &self.rays, tint)) << lane;
+        }
+        rejected
+    }
+
+    /// Takes each waiting ray into its instance's space, and on to that mesh's root.
+    #[inline(always)]
+    fn enter_instances<S: Simd>(&mut self, simd: S) {
+        let count = std::mem::take(&mut self.queues[2].len);
+        for first in (0..count).step_by(LANES) {
+            let rays = U8::from_slice(simd, &self.queues[2].rays[first..][..LANES]);
+            let links = U8::from_slice(simd, &self.queues[2].links[first..][..LANES]) & link::INDEX;
+            let placed = pick(&self.scene.placed, links);
+            let [x, y, z, dx, dy, dz, ..] = columns8(simd, pick(&self.lines, rays));
+            let [ax, ay, az, tx] = columns4(simd, each!(placed, placed => &placed.to_local[0]));
+            let [bx, by, bz, ty] = columns4(simd, each!(placed, placed => &placed.to_local[1]));
+            let [cx, cy, cz, tz] = columns4(simd, each!(placed, placed => &placed.to_local[2]));
+            let (a, b, c) = (V8::new(ax, ay, az), V8::new(bx, by, bz), V8::new(cx, cy, cz));
+            let (origin, direction) = (V8::new(x - tx, y - ty, z - tz), V8::new(dx, dy, dz));
+            let (rows, axes) = prepare(
+                V8::new(a.dot(origin), b.dot(origin), c.dot(origin)),
+                V8::new(a.dot(direction), b.dot(direction), c.dot(direction)),
+            );
+            let lanes = (count - first).min(LANES);
+            for lane in 0..lanes {
+                let tree = &placed[lane].source.mesh.tree;
+                self.slots[rays[lane] as usize % BATCH] = Slot {
+                    ray: rows[lane].to_array(),
+                    nodes: &tree.nodes,
+                    packs: &tree.packs,
+                    axes: SHEARED[axes[lane] as usize],
+                    flags: placed[lane].flags,
+                    instance: links[lane],
+                };
+            }
+            let queue = &mut self.queues[0];
+            rays.store_slice(&mut queue.rays[queue.len..][..LANES]);
+            queue.links[queue.len..][..LANES].fill(link::NODE);
+            queue.len += lanes;
+        }
+    }
+}
+
+/// Integers that sort as the distances do, with the lane in their low bits. Other lanes sort last.
+#[inline(always)]
+fn sort_keys<S: Simd>(mask: M8<S>, distances: F8<S>) -> I8<S> {
+    let simd = distances.simd;
+    let keys = (distances.to_bits() & 0x7fff_fff8) | lane_indices(simd);
+    mask.select(keys.cast_signed(), I8::splat(simd, i32::MAX))
+}
+
+/// Each ray's [`Slot::ray`], and the axis along which it runs fastest.
+#[inline(always)]
+fn prepare<S: Simd>(origin: V8<S>, direction: V8<S>) -> ([F8<S>; 8], [u32; 8]) {
+    let (simd, d, size) = (origin.x.simd, direction, direction.abs());
+    let tiny = splat(simd, 1e-20);
+    let reciprocal = V8::new(
+        1.0 / size.x.max(tiny).copysign(d.x),
+        1.0 / size.y.max(tiny).copysign(d.y),
+        1.0 / size.z.max(tiny).copysign(d.z),
+    );
+    let (along_x, along_y) = (size.x.simd_ge(size.y.max(size.z)), size.y.simd_ge(size.z));
+    let turned = V8::select(along_y, V8::new(d.z, d.x, reciprocal.y), V8::new(d.x, d.y, reciprocal.z));
+    let turned = V8::select(along_x, V8::new(d.y, d.z, reciprocal.x), turned);
+    let axes = along_x.select(U8::splat(simd, 0), along_y.select(U8::splat(simd, 1), U8::splat(simd, 2)));
+    let shear = turned * turned.z;
+    let rows = [origin.x, origin.y, origin.z, reciprocal.x, reciprocal.y, reciprocal.z, shear.x, shear.y];
+    (transpose(rows), axes.to_array())
+}

@@ -1,0 +1,170 @@
+//! Meshes that are drawn over a frame instead of traced: particles and ghosts.
+//!
+//! They join the frame's foreground, so they have no noise and never enter surface history. They are
+//! lit at their vertices, by suns, lamps and the light around the camera.
+
+mod lighting;
+
+use canopy_image::{Frame, NO_OBJECT};
+use canopy_math::{dispatch, wide::*};
+use glam::{Affine3A, Vec2, Vec3, Vec3Swizzles, Vec4};
+use rayon::prelude::*;
+
+use self::lighting::Ambience;
+use crate::{Camera, Coverage, Material, Scene, Sides, Vertices, camera::View};
+
+/// The rows that one task draws.
+const BAND: usize = 16;
+
+/// A mesh to draw over a frame.
+#[derive(Clone, Copy)]
+pub struct Overlay<'a> {
+    /// Its vertices.
+    pub vertices: &'a Vertices,
+    /// Three vertices each, drawn in this order.
+    pub triangles: &'a [[u32; 3]],
+    /// Its base colour and map, emission and coverage are used.
+    pub material: &'a Material,
+    /// Its place.
+    pub transform: Affine3A,
+    /// The sides that show.
+    pub sides: Sides,
+    /// Higher layers are drawn over lower ones, and within a layer nearer over further.
+    pub layer: i32,
+    /// The sorted numbers of the objects that show over it even from behind.
+    pub beneath: &'a [u32],
+}
+
+/// A vertex on the screen.
+#[derive(Clone, Copy, Default)]
+struct Corner {
+    /// Column, row and depth.
+    place: Vec3,
+    /// The radiance of a white texel, and alpha.
+    colour: Vec4,
+}
+
+struct Projected<'a> {
+    overlay: &'a Overlay<'a>,
+    corners: Vec<Corner>,
+    /// The triangles that cross each band.
+    bands: Vec<Vec<u32>>,
+}
+
+/// Some rows of a frame.
+struct Band<'a> {
+    top: usize,
+    width: usize,
+    perspective: bool,
+    foreground: [&'a mut [f32]; 3],
+    transmittance: &'a mut [f32],
+    depth: &'a [f32],
+    object: &'a [u32],
+}
+
+/// Draws overlays over a frame that was traced from `camera`.
+pub fn draw_overlays(scene: &Scene, camera: Camera, overlays: &[Overlay], frame: &mut Frame) {
+    if overlays.is_empty() {
+        return;
+    }
+    let view = View::new(camera, scene.origin, frame.size.as_vec2());
+    let (ambience, size) = (Ambience::around(scene, view.camera.transform.translation.into()), frame.size.as_vec2());
+    let mut projected: Vec<Projected> = overlays
+        .par_iter()
+        .map(|overlay| Projected::new(overlay, ambience.shade(scene, &view, overlay), size))
+        .collect();
+    let depth = |mesh: &Projected| mesh.corners.first().map_or(0.0, |corner| corner.place.z);
+    projected.sort_by(|a, b| a.overlay.layer.cmp(&b.overlay.layer).then(depth(b).total_cmp(&depth(a))));
+
+    let (width, perspective) = (frame.size.x as usize, camera.projection.parallel_from.is_none());
+    let [r, g, b] = frame.foreground.each_mut().map(|plane| plane.par_chunks_mut(BAND * width));
+    let guides = (frame.depth.par_chunks(BAND * width), frame.object.par_chunks(BAND * width));
+    let bands = (r, g, b, frame.transmittance.par_chunks_mut(BAND * width), guides).into_par_iter().enumerate();
+    bands.for_each(|(index, (r, g, b, transmittance, (depth, object)))| {
+        let mut band =
+            Band { top: index * BAND, width, perspective, foreground: [r, g, b], transmittance, depth, object };
+        dispatch!(simd => for mesh in &projected {
+            for &triangle in &mesh.bands[index] {
+                band.draw(simd, mesh, mesh.overlay.triangles[triangle as usize].map(|vertex| vertex as usize));
+            }
+        });
+    });
+}
+
+impl<'a> Projected<'a> {
+    fn new(overlay: &'a Overlay, corners: Vec<Corner>, size: Vec2) -> Self {
+        let mut bands = vec![Vec::new(); (size.y as usize).div_ceil(BAND)];
+        let mirrored = overlay.transform.matrix3.determinant() < 0.0;
+        for (index, triangle) in (0..).zip(overlay.triangles) {
+            let [a, b, c] = triangle.map(|vertex| corners[vertex as usize].place);
+            let (low, high) = (a.min(b).min(c), a.max(b).max(c));
+            let front = ((b - a).xy().perp_dot((c - a).xy()) < 0.0) != mirrored;
+            let shows = overlay.sides == Sides::Both || front == (overlay.sides == Sides::Front);
+            if shows && (a + b + c).is_finite() && high.xy().min_element() > 0.0 && low.xy().cmplt(size).all() {
+                let rows = low.y as usize / BAND..=(high.y as usize / BAND).min(bands.len() - 1);
+                bands[rows].iter_mut().for_each(|band| band.push(index));
+            }
+        }
+        Self { overlay, corners, bands }
+    }
+}
+
+impl Band<'_> {
+    #[inline(always)]
+    fn draw<S: Simd>(&mut self, simd: S, mesh: &Projected, vertices: [usize; 3]) {
+        let [a, b, c] = vertices.map(|vertex| mesh.corners[vertex].place);
+        let (low, high) = (a.min(b).min(c), a.max(b).max(c));
+        let per_area = (b - a).xy().perp_dot((c - a).xy()).recip();
+        let rows = ((low.y + 0.5) as usize).max(self.top)
+            ..((high.y + 0.5) as usize).min(self.top + self.depth.len() / self.width);
+        let columns = (low.x + 0.5) as usize..((high.x + 0.5) as usize).min(self.width);
+        let depths = Vec3::new(a.z, b.z, c.z);
+        for y in rows {
+            for x in columns.clone().step_by(LANES) {
+                // The slight offset keeps a pixel off an edge that two triangles share.
+                let (px, py) = (lane_numbers(simd) + (x as f32 + 0.500_13), y as f32 + 0.500_31);
+                let mut weights = [px; 3];
+                for (weight, (from, to)) in weights.iter_mut().zip([(b, c), (c, a), (a, b)]) {
+                    *weight =
+                        (px - from.x).mul_add((from.y - to.y) * per_area, (py - from.y) * (to.x - from.x) * per_area);
+                }
+                let mut weights = V8::new(weights[0], weights[1], weights[2]);
+                let inside = weights.min_element().simd_ge(0.0) & first_lanes(simd, columns.end - x);
+                if self.perspective {
+                    weights *= depths.recip();
+                    weights = weights / weights.element_sum();
+                }
+                let rows = rows4([weights.x, weights.y, weights.z, weights.dot(V8::splat(simd, depths))]);
+                for lane in set_lanes(inside) {
+                    self.blend((y - self.top) * self.width + x + lane, mesh, vertices, rows[lane]);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn blend(&mut self, pixel: usize, mesh: &Projected, [a, b, c]: [usize; 3], [u, v, w, depth]: [f32; 4]) {
+        let (Overlay { vertices, material, beneath, .. }, object) = (mesh.overlay, self.object[pixel]);
+        if object != NO_OBJECT && (self.depth[pixel] < depth || beneath.binary_search(&object).is_ok()) {
+            return;
+        }
+        let mut colour = mesh.corners[a].colour * u + mesh.corners[b].colour * v + mesh.corners[c].colour * w;
+        if let Some(map) = &material.maps.base {
+            let uv = |vertex: usize| vertices.uvs[usize::from(map.second_uvs)].get(vertex).copied().unwrap_or_default();
+            colour *= map.texture.sample(material.uv_transform.transform_point2(uv(a) * u + uv(b) * v + uv(c) * w));
+        }
+        let (alpha, hiding) = match material.coverage {
+            Coverage::Opaque => (1.0, 1.0),
+            Coverage::Mask(cutoff) => (f32::from(colour.w >= cutoff), 1.0),
+            Coverage::Blend | Coverage::Multiply => (colour.w.min(1.0), 1.0),
+            Coverage::Add => (colour.w, 0.0),
+        };
+        if alpha > 0.0 && colour.is_finite() {
+            let kept = 1.0 - alpha * hiding;
+            self.transmittance[pixel] *= kept;
+            for (plane, own) in self.foreground.iter_mut().zip(colour.to_array()) {
+                plane[pixel] = plane[pixel] * kept + own * alpha;
+            }
+        }
+    }
+}

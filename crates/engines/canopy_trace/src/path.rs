@@ -1,0 +1,245 @@
+//! The integrator: a wave of paths, advanced one vertex at a time.
+
+mod shade;
+mod vertex;
+
+use std::cell::RefCell;
+
+use canopy_math::{dispatch, wide::*};
+use glam::{Vec3, Vec4};
+
+use self::vertex::FIELDS;
+pub(crate) use self::vertex::{Path, state};
+use crate::{
+    intersect::{Hits, MISS, Rays, query},
+    material::Look,
+    sampler::{Dice, Purpose, Sampler, hash},
+    scene::{Scene, flag},
+    stream::Stream,
+};
+
+/// Paths in a wave. Its streams have to stay in the second-level cache.
+pub(crate) const WAVE: usize = 1024;
+/// Clear panes that a path may pass, on top of its bounces.
+const PANES: u32 = 24;
+
+/// How far light is followed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Transport {
+    /// Scattering events, up to 255: 0 shows emitters only, and 1 adds direct light.
+    pub bounces: u32,
+    /// The most radiance that one sample of indirect light may bring. `None` is exact.
+    pub clamp: Option<f32>,
+}
+
+/// What eight camera rays met first.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Guides {
+    pub foreground: [[f32; LANES]; 3],
+    pub transmittance: [f32; LANES],
+    pub albedo: [[f32; LANES]; 3],
+    pub normal: [[f32; LANES]; 3],
+    pub gloss: [f32; LANES],
+    /// The ray's direction, for the sky.
+    pub position: [[f32; LANES]; 3],
+    /// From the position to where that point was in the previous frame.
+    pub shift: [[f32; LANES]; 3],
+    pub object: [u32; LANES],
+}
+
+#[inline(always)]
+pub(crate) fn pack<S: Simd>(vector: V8<S>) -> [[f32; LANES]; 3] {
+    [vector.x.to_array(), vector.y.to_array(), vector.z.to_array()]
+}
+
+#[inline(always)]
+pub(crate) fn unpack<S: Simd>(simd: S, [x, y, z]: &[[f32; LANES]; 3]) -> V8<S> {
+    V8::new(F8::load_array_ref(simd, x), F8::load_array_ref(simd, y), F8::load_array_ref(simd, z))
+}
+
+/// Each pixel's radiance, then how often its path touched deforming geometry.
+pub(crate) struct Tally(pub Box<[Vec4; WAVE]>);
+
+impl Default for Tally {
+    fn default() -> Self {
+        Self(Box::new([Vec4::ZERO; WAVE]))
+    }
+}
+
+impl Tally {
+    #[inline(always)]
+    fn add<S: Simd>(&mut self, pixel: U8<S>, light: V8<S>, touched: M8<S>) {
+        let rows = rows4([light.x, light.y, light.z, masked(touched, splat(pixel.simd, 1.0))]);
+        for (pixel, row) in pixel.to_array().into_iter().zip(rows) {
+            self.0[pixel as usize % WAVE] += Vec4::from_array(row);
+        }
+    }
+}
+
+/// The buffers of one thread.
+#[derive(Default)]
+pub(crate) struct Wave {
+    paths: Stream<FIELDS>,
+    /// Paths that hit something, with the distance, instance and triangle.
+    arrivals: Stream<{ FIELDS + 2 }>,
+    /// Ray, pixel and light.
+    pub shadows: Stream<11>,
+    pub hits: Hits,
+    pub tally: Tally,
+    pub guides: Vec<Guides>,
+    /// Room for the looks of textured hits.
+    looks: [Look; LANES],
+}
+
+/// What is the same for every path of a wave, at one vertex.
+struct Stage<'a> {
+    scene: &'a Scene,
+    transport: Transport,
+    dice: Dice,
+    /// Whether the paths come straight from the camera, in whole groups of eight.
+    first: bool,
+}
+
+impl Stage<'_> {
+    /// Light that has scattered more than once where `indirect` is set, held to the clamp.
+    #[inline(always)]
+    fn clamped<S: Simd>(&self, light: V8<S>, indirect: M8<S>) -> V8<S> {
+        match self.transport.clamp {
+            Some(most) => V8::select(indirect, light * (most / light.max_element().max(most)), light),
+            None => light,
+        }
+    }
+}
+
+impl Wave {
+    /// Lends the calling thread's buffers. `work` must not wait for other tasks.
+    pub fn with<R>(work: impl FnOnce(&mut Self) -> R) -> R {
+        thread_local!(static BUFFERS: RefCell<Wave> = RefCell::default());
+        BUFFERS.with_borrow_mut(work)
+    }
+
+    /// Makes room for a new wave, whose paths are then [`launch`](Self::launch)ed in order.
+    pub fn clear(&mut self) {
+        self.paths.reset(WAVE);
+        self.tally.0.fill(Vec4::ZERO);
+        self.guides.resize(WAVE / LANES, Guides::default());
+    }
+
+    #[inline(always)]
+    pub fn launch<S: Simd>(&mut self, live: M8<S>, path: Path<S>) {
+        self.paths.push(live, path.to_fields());
+    }
+
+    /// Follows the paths to their ends. Those `from_camera` leave [`Guides`], and what lies in front
+    /// of their first surface stays out of the tally.
+    pub fn follow(&mut self, scene: &Scene, transport: Transport, sampler: Sampler, from_camera: bool) {
+        for vertex in 0..=transport.bounces + PANES {
+            if self.paths.len() == 0 {
+                break;
+            }
+            let stage = Stage { scene, transport, dice: sampler.at(vertex), first: from_camera && vertex == 0 };
+            let seed = hash(sampler.seed) ^ sampler.index;
+            match stage.first {
+                true => self.hits.find::<{ query::VISIBLE }>(scene, Rays::new(&self.paths, seed)),
+                false => self.hits.find::<{ query::NEAREST }>(scene, Rays::new(&self.paths, seed)),
+            }
+            self.arrivals.reset(WAVE);
+            dispatch!(simd => for start in self.paths.groups() { self.arrive(simd, &stage, start) });
+            self.paths.reset(WAVE);
+            self.shadows.reset(WAVE * (scene.distant.suns.len() + 2));
+            dispatch!(simd => for start in self.arrivals.groups() { self.shade(simd, &stage, start) });
+            self.hits.find::<{ query::SHADOW }>(scene, Rays::new(&self.shadows, seed));
+            dispatch!(simd => for start in self.shadows.groups() { self.receive(simd, &stage, start) });
+        }
+    }
+
+    /// Takes eight paths through smoke and fire, and ends those that left the scene.
+    #[inline(always)]
+    fn arrive<S: Simd>(&mut self, simd: S, stage: &Stage, start: usize) {
+        let (fields, live) = self.paths.get::<S, FIELDS>(simd, start);
+        let (mut path, scene) = (Path::from_fields(&fields), stage.scene);
+        let (distance, instance) = (load(simd, &self.hits.distance, start), self.hits.instances(simd, start));
+        let (gone, blurred) = (live & instance.simd_eq(MISS), has_bits(path.state, state::BLURRED));
+        let (mut light, mut through) = (V8::zero(simd), splat(simd, 1.0));
+        if !scene.clouds.is_empty() {
+            let jitter = stage.dice.pair(path.key, Purpose::March)[0];
+            for cloud in &scene.clouds {
+                let (added, passed) = cloud.cross(&path, masked(live, distance), jitter, blurred);
+                (light, through) = (added.mul_add(through, light), through * passed);
+            }
+        }
+        if stage.first {
+            let (foreground, transmittance, position) = (pack(light), through.to_array(), pack(path.direction));
+            let (albedo, object) = ([[1.0; LANES]; 3], [canopy_image::NO_OBJECT; LANES]);
+            self.guides[start / LANES] =
+                Guides { foreground, transmittance, position, albedo, object, ..Guides::default() };
+            (light, through) = (V8::zero(simd), splat(simd, 1.0));
+        }
+        let direct = has_bits(path.state, state::DIRECT);
+        if (gone & direct).any_true() {
+            light += (scene.distant.backdrop(path.direction) * through).masked(gone & direct);
+        }
+        if (gone & !direct).any_true() && !scene.distant.is_dark() {
+            let found =
+                scene.distant.light(path.direction, path.density, blurred | !gone, !has_bits(path.state, state::PROBE));
+            light += (found * through).masked(gone & !direct);
+        }
+        let light = (light * path.throughput).masked(live);
+        if !light.element_sum().simd_eq(0.0).all_true() {
+            self.tally.add(
+                path.pixel,
+                stage.clamped(light, blurred & path.bounces().simd_gt(1)),
+                M8::splat(simd, false),
+            );
+        }
+        path.throughput *= through;
+        let hit = live & !gone;
+        if hit.any_true() {
+            let mut fields = [distance; FIELDS + 2];
+            fields[..FIELDS].copy_from_slice(&path.to_fields());
+            fields[6] = distance;
+            fields[FIELDS] = hit.select(instance, U8::splat(simd, MISS)).bitcast();
+            fields[FIELDS + 1] = U8::from_slice(simd, &self.hits.triangle[start..start + LANES]).bitcast();
+            self.arrivals.push(if stage.first { M8::splat(simd, true) } else { hit }, fields);
+        }
+    }
+
+    /// Tallies the light of eight shadow rays that nothing blocked.
+    #[inline(always)]
+    fn receive<S: Simd>(&mut self, simd: S, stage: &Stage, start: usize) {
+        let ([.., pixel, r, g, b], live) = self.shadows.get::<S, 11>(simd, start);
+        let (open, light) = self.hits.passed(simd, start);
+        let mut touched = M8::splat(simd, false);
+        if stage.scene.deforms {
+            let blockers = pick(&stage.scene.placed, self.hits.instances(simd, start));
+            let flags = U8::load_array(simd, crate::stream::each!(blockers, placed => placed.flags));
+            touched = live & !open & has_bits(flags, flag::DEFORMING);
+        }
+        self.tally.add(pixel.bitcast(), (V8::new(r, g, b) * light).masked(live & open), touched);
+    }
+}
+
+/// The radiance that arrives along each of some rays, given as origin and direction in scene space.
+/// Suns and lamps count only where they light a surface.
+pub(crate) fn radiance(scene: &Scene, rays: &[(Vec3, Vec3)], transport: Transport, sampler: Sampler) -> Vec<Vec3> {
+    use rayon::prelude::*;
+    let follow = |(index, rays): (usize, &[(Vec3, Vec3)])| {
+        Wave::with(|wave| {
+            wave.clear();
+            dispatch!(simd => for (start, group) in (0u32..).step_by(LANES).zip(rays.chunks(LANES)) {
+                let (mut origin, mut direction, pixel) = (V8::zero(simd), V8::zero(simd), lane_indices(simd) + start);
+                for (lane, ray) in group.iter().enumerate() {
+                    origin.set_lane(lane, ray.0);
+                    direction.set_lane(lane, ray.1);
+                }
+                let key = (pixel + (index * WAVE) as u32).reverse_bits();
+                let path = Path::new(origin, direction, pixel, key, state::BLURRED | state::PROBE);
+                wave.launch(first_lanes(simd, group.len()), path);
+            });
+            wave.follow(scene, transport, sampler, false);
+            let sound = |sum: &Vec4| if sum.is_finite() { sum.truncate() } else { Vec3::ZERO };
+            wave.tally.0[..rays.len()].iter().map(sound).collect::<Vec<Vec3>>()
+        })
+    };
+    rays.par_chunks(WAVE).enumerate().flat_map_iter(follow).collect()
+}

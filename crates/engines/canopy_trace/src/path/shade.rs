@@ -1,0 +1,187 @@
+//! What happens to a path at a surface: emission, shadow rays, and the next bounce.
+
+use canopy_math::wide::*;
+
+use super::{FIELDS, Path, Stage, Wave, pack, state};
+use crate::{
+    bsdf::Bsdf,
+    intersect::MISS,
+    light::Arrival,
+    sampler::{Basis, Purpose, power_heuristic},
+    scene::flag,
+    stream::each,
+    surface::Surface,
+};
+
+/// After a rough bounce, no glossy lobe is narrower than this. Their caustics blur, and converge.
+const CAUSTIC_ALPHA: f32 = 0.15;
+/// A bounce of less density than this blurs what the path sees from then on.
+const BLURRING_DENSITY: f32 = 8.0;
+/// Russian roulette spares a path with this throughput, and thins out darker ones.
+const SURVIVAL: f32 = 0.4;
+
+/// Eight points that scatter light.
+struct Vertex<'a, S: Simd> {
+    surface: &'a Surface<'a, S>,
+    basis: Basis<S>,
+    bsdf: Bsdf<S>,
+    /// What the light tree is given.
+    normal: V8<S>,
+    /// Where the path has a bounce left.
+    live: M8<S>,
+}
+
+impl Wave {
+    #[inline(always)]
+    pub(super) fn shade<S: Simd>(&mut self, simd: S, stage: &Stage, start: usize) {
+        let (fields, live) = self.arrivals.get::<S, { FIELDS + 2 }>(simd, start);
+        let (mut path, scene) = (Path::from_fields(&fields), stage.scene);
+        let (distance, instance, triangle): (F8<S>, U8<S>, U8<S>) =
+            (fields[6], fields[FIELDS].bitcast(), fields[FIELDS + 1].bitcast());
+        let live = live & !instance.simd_eq(MISS);
+        let mut surface =
+            Surface::new(scene, instance, triangle, path.direction.mul_add(distance, path.origin), path.direction);
+        let looks = surface.looks(scene, live, path.direction, &mut self.looks);
+        let (basis, blurred) = (Basis::around(surface.shading), has_bits(path.state, state::BLURRED));
+        let (bsdf, roughness) = match looks.layers {
+            Some([row, [index, r, g, b, ..]]) => {
+                let leaving = surface.back & index.simd_gt(0.0);
+                if leaving.any_true() {
+                    path.throughput *= (V8::new(r, g, b) * masked(leaving, -distance)).exp();
+                }
+                let (view, least) = (basis.to_local(-path.direction), masked(blurred, splat(simd, CAUSTIC_ALPHA)));
+                let view = V8 { z: view.z.max(1e-4), ..view };
+                (Bsdf::layered(looks.base, looks.metallic, row, index, view, surface.back, least), row[0])
+            }
+            None => (Bsdf::lambert(looks.base), splat(simd, 1.0)),
+        };
+        if stage.first {
+            self.record(&surface, &bsdf, roughness, path.pixel[0] as usize, live);
+        }
+
+        let glowing = live & looks.emission.max_element().simd_gt(0.0);
+        let touched = live & has_bits(surface.flags, flag::DEFORMING);
+        if (glowing | touched).any_true() {
+            let (shared, mut share) = (glowing & path.density.simd_gt(0.0), splat(simd, 1.0));
+            if shared.any_true() && !scene.local.is_empty() {
+                let (from, reach) = (path.direction.mul_add(-path.travelled, path.origin), distance + path.travelled);
+                let chance = scene.local.chance(instance, triangle, shared, from, path.normal);
+                let facing = (surface.geometric.dot(path.direction).abs() * surface.double_area).max(1e-30);
+                share = shared.select(power_heuristic(path.density, chance * reach * reach * 2.0 / facing), share);
+            }
+            let light = (looks.emission * path.throughput * share).masked(glowing);
+            self.tally.add(path.pixel, stage.clamped(light, blurred & path.bounces().simd_gt(1)), touched);
+        }
+
+        let normal = surface.shading.masked(!bsdf.transmits());
+        let lively = live & path.bounces().simd_lt(stage.transport.bounces as i32);
+        let vertex = Vertex { surface: &surface, basis, bsdf, normal, live: lively };
+        if lively.any_true() {
+            self.cast_shadows(stage, &path, &vertex);
+        }
+        if lively.any_true() || scene.filters {
+            self.bounce(stage, &path, &vertex, live, distance);
+        }
+    }
+
+    #[inline(always)]
+    fn record<S: Simd>(&mut self, surface: &Surface<S>, bsdf: &Bsdf<S>, roughness: F8<S>, pixel: usize, hit: M8<S>) {
+        let (simd, guides) = (roughness.simd, &mut self.guides[pixel / LANES]);
+        let (albedo, gloss) = bsdf.guides(roughness);
+        guides.albedo = pack(V8::select(hit, albedo, V8::uniform(splat(simd, 1.0))));
+        guides.normal = pack(surface.shading.masked(hit));
+        guides.gloss = masked(hit, gloss).to_array();
+        guides.position = pack(V8::select(hit, surface.position, super::unpack(simd, &guides.position)));
+        guides.shift = pack(surface.shift(hit));
+        let objects = U8::load_array(simd, each!(surface.placed, placed => placed.source.object));
+        guides.object = hit.select(objects, U8::splat(simd, canopy_image::NO_OBJECT)).to_array();
+    }
+
+    /// Queues a shadow ray to each sun, to the sky's peaks, and to one of the other lights.
+    #[inline(always)]
+    fn cast_shadows<S: Simd>(&mut self, stage: &Stage, path: &Path<S>, vertex: &Vertex<S>) {
+        let (scene, surface) = (stage.scene, vertex.surface);
+        let suns = scene.distant.suns.len();
+        let lifted = surface.geometric.mul_add(surface.clearance, surface.position);
+        for source in 0..suns + 2 {
+            let arrival = if let Some(sun) = scene.distant.suns.get(source) {
+                sun.sample(stage.dice.pair(path.key, Purpose::Sun))
+            } else if source == suns && !scene.local.is_empty() {
+                scene.local.sample(scene, lifted, vertex.normal, stage.dice.pair(path.key, Purpose::Lamp))
+            } else if source > suns
+                && scene.distant.sky.as_ref().is_some_and(|sky| sky.has_peaks())
+                && let Some(arrival) = scene.distant.sample_sky(stage.dice.pair(path.key, Purpose::Sky))
+            {
+                arrival
+            } else {
+                continue;
+            };
+            let Arrival { direction, mut distance, weight, density, diffuse_only } = arrival;
+            let local = vertex.basis.to_local(direction);
+            let response = vertex.bsdf.respond(local);
+            let scattered = response.diffuse + response.specular.masked(!diffuse_only);
+            let mut light = scattered * weight * path.throughput * power_heuristic(density, response.density);
+            let wanted = vertex.live & light.max_element().simd_gt(0.0);
+            if !wanted.any_true() {
+                continue;
+            }
+            // Near the terminator, the ray leaves from the curved surface, so that facets cast no shadows.
+            let (front, height) = (local.z.simd_gt(0.0), surface.geometric.dot(direction));
+            let grazing = surface.bulge.mul_add(saturate(1.0 - height * 4.0), lifted);
+            let origin = V8::select(front, grazing, surface.geometric.mul_add(-surface.clearance, surface.position));
+            distance -= (origin - lifted).length() * 4.0;
+            for cloud in &scene.clouds {
+                light *= match source {
+                    0 if suns > 0 => cloud.sun_shadow(origin, wanted),
+                    _ => cloud.shadow(
+                        origin,
+                        direction,
+                        masked(wanted, distance),
+                        stage.dice.pair(path.key, Purpose::March)[1],
+                    ),
+                };
+            }
+            let (o, d, light) = (origin, direction, stage.clamped(light, has_bits(path.state, state::BLURRED)));
+            self.shadows.push(
+                wanted,
+                [o.x, o.y, o.z, d.x, d.y, d.z, distance, path.pixel.bitcast(), light.x, light.y, light.z],
+            );
+        }
+    }
+
+    /// Queues the paths that go on. One without a bounce left may still pass a clear pane.
+    #[inline(always)]
+    fn bounce<S: Simd>(&mut self, stage: &Stage, path: &Path<S>, vertex: &Vertex<S>, hit: M8<S>, distance: F8<S>) {
+        let (simd, surface) = (distance.simd, vertex.surface);
+        let [choice, roulette] = stage.dice.pair(path.key, Purpose::Choice);
+        let bounce = vertex.bsdf.sample(choice, stage.dice.pair(path.key, Purpose::Scatter));
+        let (straight, through) = (bounce.straight, bounce.direction.z.simd_lt(0.0));
+        let side = V8::select(through, -surface.geometric, surface.geometric);
+        let direction = vertex.basis.to_world(bounce.direction);
+        // A shading normal can send a ray into its own triangle. Mirroring it there keeps its energy.
+        let direction = side.mul_add(direction.dot(side).min(0.0) * -2.0, direction);
+
+        let sharp = bounce.density.simd_eq(0.0);
+        let blurs = !sharp & bounce.density.simd_lt(BLURRING_DENSITY);
+        let mut state = path.state & !state::PROBE;
+        state = (through & (sharp | bounce.specular_share.simd_gt(0.5))).select(state, state & !state::DIRECT);
+        state = blurs.select(state | state::BLURRED, state) + 1;
+        let throughput = path.throughput * bounce.weight;
+        let thinned = has_bits(path.state, state::BLURRED) & !sharp;
+        let survival = thinned.select((throughput.max_element() * (1.0 / SURVIVAL)).min(1.0), splat(simd, 1.0));
+        let next = Path {
+            origin: side.mul_add(surface.clearance, surface.position),
+            direction: V8::select(straight, path.direction, direction),
+            throughput: throughput / survival.max(1e-20),
+            density: straight.select(path.density, bounce.density),
+            normal: V8::select(straight, path.normal, vertex.normal),
+            travelled: masked(straight, path.travelled + distance),
+            state: straight.select(path.state, state),
+            glow: straight.select(path.glow, bounce.specular_share),
+            ..*path
+        };
+        let goes_on =
+            (vertex.live | (hit & straight)) & roulette.simd_lt(survival) & throughput.max_element().simd_gt(0.0);
+        self.paths.push(goes_on, next.to_fields());
+    }
+}

@@ -1,0 +1,223 @@
+//! Filling a frame from a camera.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use canopy_image::{Frame, NO_OBJECT};
+use canopy_math::{dispatch, wide::*};
+use glam::UVec2;
+use rayon::prelude::*;
+
+use crate::{
+    Camera, Scene, Transport,
+    camera::View,
+    path::{Path, WAVE, Wave, state, unpack},
+    sampler::{Purpose, Sampler, pixel_keys},
+};
+
+/// Some samples of every pixel. They depend on the pixel, their index and the seed alone.
+#[derive(Clone, Copy, Debug)]
+pub struct Pass<'a> {
+    /// The point of view.
+    pub camera: Camera,
+    /// The point of view of the previous frame, for motion vectors.
+    pub previous_camera: Camera,
+    /// Width and height, in pixels.
+    pub size: UVec2,
+    /// How far light is followed.
+    pub transport: Transport,
+    /// Chooses the random numbers.
+    pub seed: u32,
+    /// The index of the first sample.
+    pub first_sample: u32,
+    /// How many to take.
+    pub samples: u32,
+    /// Whether they join the samples that the frame holds, or replace them.
+    pub accumulate: bool,
+    /// Once this is set the pass ends early, and leaves the frame unusable.
+    pub cancel: Option<&'a AtomicBool>,
+}
+
+impl Pass<'_> {
+    /// The first `samples` of a still camera, with 8 bounces and no clamp.
+    pub fn new(camera: Camera, size: UVec2, samples: u32) -> Self {
+        let transport = Transport { bounces: 8, clamp: None };
+        Self {
+            camera,
+            previous_camera: camera,
+            size,
+            transport,
+            seed: 0,
+            first_sample: 0,
+            samples,
+            accumulate: false,
+            cancel: None,
+        }
+    }
+}
+
+/// The planes that are means over samples come first. The rest keep the first sample's value.
+const MEANS: usize = 14;
+const PLANES: usize = MEANS + 5;
+
+/// One wave's part of a frame.
+struct Strip<'a> {
+    start: usize,
+    planes: [&'a mut [f32]; PLANES],
+    object: &'a mut [u32],
+}
+
+/// Traces a pass into `frame`, on the calling thread's pool. It returns the number of samples that
+/// were not finite, which count as black.
+pub fn render(scene: &Scene, pass: &Pass, frame: &mut Frame) -> u64 {
+    let pixels = pass.size.x as usize * pass.size.y as usize;
+    let [view, previous] =
+        [pass.camera, pass.previous_camera].map(|camera| View::new(camera, scene.origin, pass.size.as_vec2()));
+    let held = if pass.accumulate && frame.size == pass.size { frame.samples } else { 0 };
+    (frame.size, frame.samples, frame.footprint) = (pass.size, held + pass.samples, view.footprint());
+    let Frame {
+        surface: [r, g, b],
+        foreground: [fr, fg, fb],
+        albedo: [ar, ag, ab],
+        normal: [x, y, z],
+        motion: [dx, dy],
+        ..
+    } = frame;
+    let planes: [&mut Vec<f32>; PLANES] = [
+        r,
+        g,
+        b,
+        &mut frame.transmittance,
+        fr,
+        fg,
+        fb,
+        ar,
+        ag,
+        ab,
+        x,
+        y,
+        z,
+        &mut frame.gloss,
+        &mut frame.depth,
+        dx,
+        dy,
+        &mut frame.previous_depth,
+        &mut frame.deforming,
+    ];
+    let mut planes = planes.map(|plane| {
+        plane.resize(pixels, 0.0);
+        plane.chunks_mut(WAVE)
+    });
+    frame.object.resize(pixels, NO_OBJECT);
+    let strip = |(start, object)| Strip {
+        start,
+        planes: planes.each_mut().map(|chunks| chunks.next().unwrap_or_default()),
+        object,
+    };
+    let strips: Vec<Strip> = (0..).step_by(WAVE).zip(frame.object.chunks_mut(WAVE)).map(strip).collect();
+    let trace = |mut strip: Strip| {
+        Wave::with(|wave| {
+            let mut broken = 0;
+            for sample in 0..pass.samples {
+                if pass.cancel.is_some_and(|cancel| cancel.load(Ordering::Relaxed)) {
+                    break;
+                }
+                let sampler = Sampler { seed: pass.seed, index: pass.first_sample.wrapping_add(sample) };
+                dispatch!(simd => strip.launch(simd, wave, &view, pass.size.x, sampler));
+                wave.follow(scene, pass.transport, sampler, true);
+                broken += dispatch!(simd => strip.develop(simd, wave, [&view, &previous], held + sample));
+            }
+            broken
+        })
+    };
+    strips.into_par_iter().with_max_len(1).map(trace).sum()
+}
+
+impl Strip<'_> {
+    #[inline(always)]
+    fn launch<S: Simd>(&self, simd: S, wave: &mut Wave, view: &View, width: u32, sampler: Sampler) {
+        wave.clear();
+        let dice = sampler.at(0);
+        for first in (0..self.object.len()).step_by(LANES) {
+            let (row, column) = ((self.start + first) as u32 / width, (self.start + first) as u32 % width);
+            let along = lane_numbers(simd) + column as f32;
+            let wraps = ((along + 0.5) / width as f32).trunc();
+            let (x, y) = (wraps.mul_add(-(width as f32), along), wraps + row as f32);
+            let key = pixel_keys(to_index(x), to_index(y));
+            let [u, v] = dice.pair(key, Purpose::Pixel);
+            let lens = if view.camera.aperture.is_some() { dice.pair(key, Purpose::Lens) } else { [u, v] };
+            let (origin, direction) = view.rays([x + u, y + v], lens);
+            let path = Path::new(origin, direction, lane_indices(simd) + first as u32, key, state::DIRECT);
+            wave.launch(first_lanes(simd, self.object.len() - first), path);
+        }
+    }
+
+    /// Adds a wave's sample to the `held` ones, and returns how many of its pixels were not finite.
+    #[inline(always)]
+    fn develop<S: Simd>(&mut self, simd: S, wave: &Wave, [view, previous]: [&View; 2], held: u32) -> u64 {
+        let mut broken = 0;
+        for (first, guides) in (0..self.object.len()).step_by(LANES).zip(&wave.guides) {
+            let sums: &[[f32; 4]] = bytemuck::cast_slice(&wave.tally.0[first..first + LANES]);
+            let [r, g, b, touches] = columns4(simd, std::array::from_fn(|lane| &sums[lane]));
+            let (surface, foreground) = (V8::new(r, g, b), unpack(simd, &guides.foreground));
+            let (albedo, normal) = (unpack(simd, &guides.albedo), unpack(simd, &guides.normal));
+            let (through, gloss) = (F8::load_array(simd, guides.transmittance), F8::load_array(simd, guides.gloss));
+            let sound = ((surface + foreground + albedo + normal).element_sum() + through + gloss).abs().simd_lt(1e30);
+            broken += u64::from((!sound & first_lanes(simd, self.object.len() - first)).to_bitmask().count_ones());
+            let mut values = [through; PLANES];
+            values[..3].copy_from_slice(&surface.to_array());
+            values[4..7].copy_from_slice(&foreground.to_array());
+            values[7..10].copy_from_slice(&albedo.to_array());
+            values[10..13].copy_from_slice(&normal.to_array());
+            values[13] = gloss;
+            if held > 0 {
+                let share = splat(simd, ((held + 1) as f32).recip());
+                let (through, before) = (masked(sound, through), read(simd, self.planes[3], first));
+                // The surface is weighted by how much of it shows, so that the parts still add up.
+                let total = before.mul_add(held as f32, through);
+                let surface_share = total.simd_gt(0.0).select(through / total, share);
+                for (index, value) in values[..MEANS].iter().enumerate() {
+                    let share = if index < 3 { surface_share } else { share };
+                    write(
+                        lerp(read(simd, self.planes[index], first), masked(sound, *value), share),
+                        self.planes[index],
+                        first,
+                    );
+                }
+                continue;
+            }
+            let sky = U8::load_array(simd, guides.object).simd_eq(NO_OBJECT);
+            let (position, shift) = (unpack(simd, &guides.position), unpack(simd, &guides.shift));
+            let (now, before) = (view.project(position, sky), previous.project(position + shift, sky));
+            let motion = (before - now).min(V8::uniform(splat(simd, 1e5))).max(V8::uniform(splat(simd, -1e5)));
+            let deforming = touches.min(1.0);
+            values[MEANS..].copy_from_slice(&[
+                masked(!sky, now.z),
+                motion.x,
+                motion.y,
+                masked(!sky, before.z),
+                deforming,
+            ]);
+            for (plane, value) in self.planes.iter_mut().zip(values) {
+                write(masked(sound, value), plane, first);
+            }
+            let object = &mut self.object[first..];
+            object.iter_mut().zip(guides.object).for_each(|(target, number)| *target = number);
+        }
+        broken
+    }
+}
+
+/// Eight values of a plane, which may end before the last of them.
+#[inline(always)]
+fn read<S: Simd>(simd: S, plane: &[f32], start: usize) -> F8<S> {
+    let padded = || std::array::from_fn(|lane| plane.get(start + lane).copied().unwrap_or_default());
+    F8::load_array(simd, plane[start..].first_chunk().copied().unwrap_or_else(padded))
+}
+
+#[inline(always)]
+fn write<S: Simd>(values: F8<S>, plane: &mut [f32], start: usize) {
+    match plane[start..].first_chunk_mut() {
+        Some(whole) => *whole = values.to_array(),
+        None => plane[start..].iter_mut().zip(values.to_array()).for_each(|(target, value)| *target = value),
+    }
+}

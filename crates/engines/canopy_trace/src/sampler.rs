@@ -1,0 +1,195 @@
+//! Low-discrepancy samples that depend on pixel, index and seed alone.
+//!
+//! Each pair of dimensions is a shuffled, Owen-scrambled Sobol sequence (Burley 2020), under a
+//! digital shift for each pixel. The shifts are themselves Sobol points, in Morton order (Ahmed and
+//! Wonka 2020). So one pixel's samples are stratified, and so are one sample's pixels: the error of a
+//! live frame is blue noise.
+
+use std::ops::{BitAnd, BitXor, Shl};
+
+use canopy_math::wide::*;
+use glam::Vec3;
+
+/// What a pair of numbers is drawn for.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Pixel,
+    Lens,
+    /// The jitter of a march along a path, and along its shadow rays.
+    March,
+    /// The choice of a lobe, and Russian roulette.
+    Choice,
+    Scatter,
+    Sun,
+    Lamp,
+    Sky,
+}
+
+/// The numbers of one sample of every pixel.
+#[derive(Clone, Copy)]
+pub struct Sampler {
+    pub seed: u32,
+    pub index: u32,
+}
+
+/// The numbers of one vertex of that sample's paths.
+#[derive(Clone, Copy)]
+pub struct Dice([(u32, [u32; 2]); 8]);
+
+impl Dice {
+    /// Two numbers in [0, 1) for each of eight keys.
+    #[inline(always)]
+    pub fn pair<S: Simd>(&self, keys: U8<S>, purpose: Purpose) -> [F8<S>; 2] {
+        let (shift_seed, point) = self.0[purpose as usize];
+        let mut shuffled = keys + shift_seed;
+        for factor in OWEN_FACTORS {
+            shuffled ^= shuffled * factor;
+        }
+        [unit(shuffled ^ point[0]), unit(second_dimension(shuffled) ^ point[1])]
+    }
+}
+
+impl Sampler {
+    pub fn at(self, vertex: u32) -> Dice {
+        Dice(std::array::from_fn(|purpose| self.point(vertex * 8 + purpose as u32)))
+    }
+
+    fn point(self, dimension: u32) -> (u32, [u32; 2]) {
+        let seed = |part: u32| hash(hash(self.seed) ^ hash(dimension * 4 + part + 1));
+        let shuffled = owen(self.index.reverse_bits(), seed(0));
+        let scramble = |value: u32, part: u32| owen(value.reverse_bits(), seed(part)).reverse_bits();
+        (seed(3), [scramble(shuffled, 1), scramble(second_dimension(shuffled), 2)])
+    }
+}
+
+/// The keys of eight pixels: their Morton numbers, with the bits reversed.
+#[inline(always)]
+pub fn pixel_keys<S: Simd>(x: U8<S>, y: U8<S>) -> U8<S> {
+    (spread(x) | (spread(y) << 1)).reverse_bits()
+}
+
+#[inline(always)]
+fn spread<S: Simd>(mut bits: U8<S>) -> U8<S> {
+    for (shift, mask) in [(8u32, 0x00ff_00ffu32), (4, 0x0f0f_0f0f), (2, 0x3333_3333), (1, 0x5555_5555)] {
+        bits = (bits | (bits << shift)) & mask;
+    }
+    bits
+}
+
+const OWEN_FACTORS: [u32; 4] = [0x6c50_b47c, 0xb82f_1e52, 0xc7af_e638, 0x8d22_f6e6];
+
+/// Laine and Karras's hash, in which each bit depends only on those below it.
+fn owen(value: u32, seed: u32) -> u32 {
+    OWEN_FACTORS.iter().fold(value.wrapping_add(seed), |value, &factor| value ^ value.wrapping_mul(factor))
+}
+
+/// Sobol's second dimension from his first: a product with Pascal's triangle, modulo 2.
+#[inline(always)]
+fn second_dimension<T>(mut bits: T) -> T
+where
+    T: Copy + BitAnd<u32, Output = T> + Shl<u32, Output = T> + BitXor<Output = T>,
+{
+    for (shift, mask) in [(16, 0xffff), (8, 0x00ff_00ff), (4, 0x0f0f_0f0f), (2, 0x3333_3333), (1, 0x5555_5555)] {
+        bits = bits ^ ((bits & mask) << shift);
+    }
+    bits
+}
+
+#[inline(always)]
+fn unit<S: Simd>(bits: U8<S>) -> F8<S> {
+    (bits >> 8).cast_signed().to_float::<F8<S>>() * (1.0 / 16_777_216.0)
+}
+
+/// A well-mixed function of 32 bits.
+#[inline]
+pub fn hash(value: u32) -> u32 {
+    let value = (value ^ (value >> 16)).wrapping_mul(0x21f0_aaad);
+    let value = (value ^ (value >> 15)).wrapping_mul(0x735a_2d97);
+    value ^ (value >> 15)
+}
+
+/// Three perpendicular unit vectors, of which `normal` is the last (Duff et al. 2017).
+#[derive(Clone, Copy)]
+pub struct Basis<S: Simd> {
+    tangent: V8<S>,
+    bitangent: V8<S>,
+    normal: V8<S>,
+}
+
+impl<S: Simd> Basis<S> {
+    #[inline(always)]
+    pub fn around(normal: V8<S>) -> Self {
+        let sign = splat(normal.x.simd, 1.0).copysign(normal.z);
+        let a = -1.0 / (sign + normal.z);
+        let b = normal.x * normal.y * a;
+        Self {
+            tangent: V8::new((sign * normal.x * normal.x).mul_add(a, 1.0), sign * b, -sign * normal.x),
+            bitangent: V8::new(b, (normal.y * normal.y).mul_add(a, sign), -normal.y),
+            normal,
+        }
+    }
+
+    #[inline(always)]
+    pub fn to_world(self, local: V8<S>) -> V8<S> {
+        self.tangent.mul_add(local.x, self.bitangent.mul_add(local.y, self.normal * local.z))
+    }
+
+    #[inline(always)]
+    pub fn to_local(self, world: V8<S>) -> V8<S> {
+        V8::new(self.tangent.dot(world), self.bitangent.dot(world), self.normal.dot(world))
+    }
+}
+
+/// The point at `height` above a circle of this `radius`, a share `turn` of the way round it.
+#[inline(always)]
+pub fn on_circle<S: Simd>(radius: F8<S>, turn: F8<S>, height: F8<S>) -> V8<S> {
+    let (sin, cos) = sin_cos_turns(turn);
+    V8::new(radius * cos, radius * sin, height)
+}
+
+/// A direction of the upper hemisphere, with a density of its cosine over π.
+#[inline(always)]
+pub fn cosine_direction<S: Simd>([u, v]: [F8<S>; 2]) -> V8<S> {
+    on_circle(u.sqrt(), v, (1.0 - u).sqrt())
+}
+
+/// The share that multiple importance sampling gives to the way of density `own` (Veach 1997).
+#[inline(always)]
+pub fn power_heuristic<S: Simd>(own: F8<S>, other: F8<S>) -> F8<S> {
+    let ratio = (other / own.max(1e-30)).min(1e15);
+    ratio.mul_add(ratio, 1.0).recip()
+}
+
+/// The direction of a point of a Fibonacci lattice, which covers the sphere evenly.
+pub fn fibonacci_direction(index: u32, count: u32) -> Vec3 {
+    let y = 1.0 - (2 * index + 1) as f32 / count as f32;
+    let (sin, cos) = (index as f32 * 2.399_963).sin_cos();
+    Vec3::new(cos, 0.0, sin) * (1.0 - y * y).sqrt() + Vec3::Y * y
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use canopy_math::dispatch;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn cell(seed: u32, index: u32, x: u32, y: u32) -> (u32, u32) {
+        dispatch!(simd => {
+            let keys = pixel_keys(U8::splat(simd, x), U8::splat(simd, y));
+            let [u, v] = Sampler { seed, index }.at(2).pair(keys, Purpose::Scatter);
+            ((u[0] * 4.0) as u32, (v[0] * 4.0) as u32)
+        })
+    }
+
+    proptest! {
+        #[test]
+        fn samples_are_stratified_in_time_and_across_pixels(seed: u32, x in 0u32..2000, y in 0u32..2000, run in 0u32..99) {
+            let in_time: HashSet<_> = (0..16).map(|index| cell(seed, 16 * run + index, x, y)).collect();
+            let in_space: HashSet<_> = (0..16).map(|index| cell(seed, run, 4 * x + index % 4, 4 * y + index / 4)).collect();
+            prop_assert_eq!((in_time.len(), in_space.len()), (16, 16));
+        }
+    }
+}

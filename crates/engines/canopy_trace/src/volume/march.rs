@@ -1,0 +1,177 @@
+//! Rays through a lit cloud.
+
+use std::f32::consts::FRAC_1_PI;
+
+use canopy_math::{grid::Stencil, wide::*};
+use glam::Vec3;
+
+use super::Cloud;
+use crate::path::Path;
+
+/// Rays that have bounced off something rough, and shadow rays, take steps this many times as long.
+const COARSE: f32 = 4.0;
+/// A march ends once less than this gets through.
+const OPAQUE: f32 = 1e-3;
+
+/// Eight rays in grid space, with distances still in metres.
+pub struct Chord<S: Simd> {
+    pub origin: V8<S>,
+    pub direction: V8<S>,
+    pub near: F8<S>,
+    pub far: F8<S>,
+}
+
+impl<S: Simd> Chord<S> {
+    /// The part of each ray that lies between two corners, and before `limit`.
+    #[inline(always)]
+    pub fn new(origin: V8<S>, direction: V8<S>, limit: F8<S>, [low, high]: [Vec3; 2]) -> Self {
+        let reciprocal = Self::reciprocal(direction);
+        let (a, b) = ((-origin + low) * reciprocal, (-origin + high) * reciprocal);
+        Self { origin, direction, near: a.min(b).max_element().max(0.0), far: a.max(b).min_element().min(limit) }
+    }
+
+    #[inline(always)]
+    pub fn reciprocal(d: V8<S>) -> V8<S> {
+        let size = d.abs().max(V8::uniform(splat(d.x.simd, 1e-15)));
+        V8::new(1.0 / size.x.copysign(d.x), 1.0 / size.y.copysign(d.y), 1.0 / size.z.copysign(d.z))
+    }
+
+    #[inline(always)]
+    pub fn exists(&self) -> M8<S> {
+        self.near.simd_lt(self.far)
+    }
+
+    /// How many equal steps of at most `stride` cells cover it, and their length.
+    #[inline(always)]
+    fn steps(&self, stride: F8<S>) -> (F8<S>, F8<S>) {
+        let length = self.far - self.near;
+        let count = masked(self.exists(), (length * self.direction.length() / stride).ceil().min(4096.0));
+        (count, masked(self.exists(), length / count.max(1.0)))
+    }
+}
+
+/// Light gathered from front to back.
+pub struct Haze<S: Simd> {
+    around: V8<S>,
+    sunlight: V8<S>,
+    emitted: F8<S>,
+    pub through: F8<S>,
+}
+
+impl<S: Simd> Haze<S> {
+    /// Adds a stretch of uniform gas, exactly.
+    #[inline(always)]
+    pub fn add(&mut self, [extinction, r, g, b, sr, sg, sb, emitted]: [F8<S>; 8], length: F8<S>) {
+        let depth = extinction * length;
+        let passed = exp(-depth);
+        let thin = polynomial(depth, [1.0, -0.5, 1.0 / 6.0]);
+        let weight = depth.simd_lt(0.03).select(thin, (1.0 - passed) / depth) * length * self.through;
+        self.around = V8::new(r, g, b).mul_add(weight, self.around);
+        self.sunlight = V8::new(sr, sg, sb).mul_add(weight, self.sunlight);
+        self.emitted = emitted.mul_add(weight, self.emitted);
+        self.through *= passed;
+    }
+}
+
+impl Cloud {
+    #[inline(always)]
+    pub(super) fn chord<S: Simd>(&self, origin: V8<S>, direction: V8<S>, limit: F8<S>) -> Chord<S> {
+        let corners = [Vec3::ZERO, self.size().as_vec3()];
+        Chord::new(origin.transformed(&self.to_grid), direction.mapped(&self.to_grid.matrix3), limit, corners)
+    }
+
+    /// The radiance that the cloud adds along each path's next `limit` metres, and the share that
+    /// gets through.
+    #[inline(always)]
+    pub fn cross<S: Simd>(&self, path: &Path<S>, limit: F8<S>, jitter: F8<S>, coarse: M8<S>) -> (V8<S>, F8<S>) {
+        let (simd, chord) = (limit.simd, self.chord(path.origin, path.direction, limit));
+        let zero = V8::zero(simd);
+        let mut haze = Haze { around: zero, sunlight: zero, emitted: zero.x, through: splat(simd, 1.0) };
+        match &self.splats {
+            Some(splats) => splats.cross(&chord, limit, &mut haze),
+            None if chord.exists().any_true() => self.march(&chord, jitter, coarse, &mut haze),
+            None => return (zero, haze.through),
+        }
+        let towards_sun = self.sun.as_ref().map_or(Vec3::Y, |sun| sun.0);
+        let (g, cosine) = (self.anisotropy, path.direction.dot(V8::splat(simd, towards_sun)));
+        let spread = cosine.mul_add(-2.0 * g, 1.0 + g * g);
+        let phase = (0.25 * FRAC_1_PI * (1.0 - g * g)) / (spread * spread.sqrt());
+        let counted = (1.0 - path.glow) * haze.emitted / haze.around.luminance().max(1e-20);
+        (haze.sunlight.mul_add(phase, haze.around * saturate(1.0 - counted)), haze.through)
+    }
+
+    #[inline(always)]
+    fn march<S: Simd>(&self, chord: &Chord<S>, jitter: F8<S>, coarse: M8<S>, haze: &mut Haze<S>) {
+        let simd = jitter.simd;
+        let (mut left, length) =
+            chord.steps(coarse.select(splat(simd, self.stride * COARSE), splat(simd, self.stride)));
+        let mut point = chord.direction.mul_add(jitter.mul_add(length, chord.near), chord.origin);
+        loop {
+            let going = left.simd_gt(0.0) & haze.through.simd_gt(OPAQUE);
+            if !going.any_true() {
+                return;
+            }
+            let stencil = Stencil::new(self.size(), point);
+            let near_gas =
+                pick(&self.occupied, stencil.first).into_iter().rev().fold(0, |bits, &any| bits << 1 | u32::from(any));
+            let lanes = near_gas & going.to_bitmask() as u32;
+            if lanes != 0 {
+                haze.add(self.blend(&stencil, lanes), length);
+            }
+            (point, left) = (chord.direction.mul_add(length, point), left - 1.0);
+        }
+    }
+
+    /// The trilinear blend of the voxels in some `lanes`, and zero in the others.
+    #[inline(always)]
+    pub(super) fn blend<S: Simd>(&self, stencil: &Stencil<S>, lanes: u32) -> [F8<S>; 8] {
+        let simd = stencil.first.simd;
+        let (first, [tx, ty, tz]) = (stencil.first.to_array(), crate::path::pack(stencil.t));
+        let [x, y, z] = stencil.step.map(|step| step as usize);
+        let mut rows = [splat(simd, 0.0); LANES];
+        for lane in SetBits(lanes) {
+            let block = &self.voxels[first[lane] as usize..][..=x + y + z];
+            let mut edges = [splat(simd, 0.0); 4];
+            for (edge, start) in edges.iter_mut().zip([0, y, z, y + z]) {
+                let ends = (F8::load_array_ref(simd, &block[start]), F8::load_array_ref(simd, &block[start + x]));
+                *edge = lerp(ends.0, ends.1, splat(simd, tx[lane]));
+            }
+            let (ty, tz) = (splat(simd, ty[lane]), splat(simd, tz[lane]));
+            rows[lane] = lerp(lerp(edges[0], edges[1], ty), lerp(edges[2], edges[3], ty), tz);
+        }
+        transpose(rows)
+    }
+
+    /// The share of the brightest sun's light that reaches the `wanted` points.
+    #[inline(always)]
+    pub fn sun_shadow<S: Simd>(&self, points: V8<S>, wanted: M8<S>) -> F8<S> {
+        let simd = points.x.simd;
+        if let Some((direction, depths)) = &self.sun {
+            let chord = self.chord(points, V8::splat(simd, *direction), masked(wanted, splat(simd, f32::MAX)));
+            if chord.exists().any_true() {
+                return exp(-masked(
+                    chord.exists(),
+                    depths.sample_wide(chord.direction.mul_add(chord.near, chord.origin)),
+                ));
+            }
+        }
+        splat(simd, 1.0)
+    }
+
+    /// The share of light that gets through along any rays.
+    #[inline(always)]
+    pub fn shadow<S: Simd>(&self, origin: V8<S>, direction: V8<S>, limit: F8<S>, jitter: F8<S>) -> F8<S> {
+        let (simd, chord) = (limit.simd, self.chord(origin, direction, limit));
+        let (mut left, length) = chord.steps(splat(simd, self.stride * COARSE));
+        let (mut point, mut sum) =
+            (chord.direction.mul_add(jitter.mul_add(length, chord.near), chord.origin), splat(simd, 0.0));
+        let (last, size) = (V8::splat(simd, self.size().as_vec3() - 0.5), self.size());
+        while left.simd_gt(0.0).any_true() {
+            let cell = point.max(V8::zero(simd)).min(last);
+            let index = (to_index(cell.z) * size.y + to_index(cell.y)) * size.x + to_index(cell.x);
+            sum += masked(left.simd_gt(0.0), gather(&self.extinction.values, index));
+            (point, left) = (chord.direction.mul_add(length, point), left - 1.0);
+        }
+        exp(-sum * length)
+    }
+}
