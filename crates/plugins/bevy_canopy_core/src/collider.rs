@@ -145,7 +145,8 @@ fn track_colliders(
     }
 }
 
-fn shell(mesh: &Mesh) -> Result<Arc<Shell>, Box<dyn std::error::Error>> {
+/// A mesh as a solid, or as the shape of a source.
+pub fn shell(mesh: &Mesh) -> Result<Arc<Shell>, Box<dyn std::error::Error>> {
     let points: Vec<Vec3> = positions(mesh)?.iter().copied().map(Vec3::from).collect();
     let shell = Shell::new(&points, &triangles(mesh)?);
     Ok(Arc::new(shell.ok_or("the mesh needs finite positions and a triangle with some area")?))

@@ -17,16 +17,19 @@ mod stats;
 mod wind;
 mod workers;
 
-use bevy::{asset::AssetEventSystems, prelude::*};
+use bevy::{
+    asset::AssetEventSystems, camera::visibility::VisibilitySystems, platform::collections::HashSet, prelude::*,
+};
+pub use canopy_math::{collider::Shape, simd::SimdLimit};
 pub use clock::{Clock, Step, StepSystems};
-pub use collider::{Collider, Solids, TELEPORT_SPEED};
+pub use collider::{Collider, Solids, TELEPORT_SPEED, shell};
 #[cfg(feature = "film")]
 pub use film::{Continuity, Film, Reconstruct, Reconstructed};
 pub use foreground::{Foreground, PictureHeight};
 pub use medium::{Medium, VolumeStyle};
-pub use mesh::{MeshError, positions, triangles};
+pub use mesh::{MeshError, attribute, positions, triangles};
 pub use problem::{Problem, Problems};
-pub use ron_text::{RonError, RonReader, apply_ron, peek_field, unknown_name};
+pub use ron_text::{RonError, RonReader, apply_ron, built_in, field_at, peek_field, unknown_name};
 pub use settings::{InvalidSetting, limits, number, validate};
 pub use sheet::Sheet;
 pub use stats::Stats;
@@ -49,7 +52,6 @@ pub enum CanopySystems {
 }
 
 /// Makes the tracer pass over a mesh or light that only stands in for something in the rasteriser.
-/// A path-traced camera carries it too, to say that it rasterises nothing.
 #[derive(Component, Reflect, Clone, Copy, Debug, Default)]
 #[reflect(Component, Default)]
 pub struct Untraced;
@@ -66,17 +68,33 @@ impl CorePlugin {
     }
 }
 
+/// Gives an app a kind of asset that it may lack, as one with no renderer does. Call it from
+/// [`Plugin::finish`], once Bevy's own plugins have had their turn.
+pub fn ensure_asset<A: Asset>(app: &mut App) {
+    if app.world().contains_resource::<AssetServer>() && !app.world().contains_resource::<Assets<A>>() {
+        app.init_asset::<A>();
+    }
+    app.init_resource::<Assets<A>>().add_message::<AssetEvent<A>>();
+}
+
+/// The assets that were edited since the reader last looked.
+pub fn edited<A: Asset>(events: &mut MessageReader<AssetEvent<A>>) -> HashSet<AssetId<A>> {
+    events.read().filter_map(|event| if let AssetEvent::Modified { id } = event { Some(*id) } else { None }).collect()
+}
+
 impl Plugin for CorePlugin {
     fn build(&self, app: &mut App) {
         use CanopySystems::{Ambient, Ghosts, Prepare, Present, Simulate};
 
-        app.add_message::<Problem>().init_resource::<Stats>().configure_sets(
+        app.add_message::<Problem>().configure_sets(
             PostUpdate,
             (Prepare, Simulate, Present, Ambient, Ghosts)
                 .chain()
                 .after(TransformSystems::Propagate)
-                .before(AssetEventSystems),
+                .before(AssetEventSystems)
+                .before(VisibilitySystems::VisibilityPropagate)
+                .before(VisibilitySystems::CalculateBounds),
         );
-        app.add_plugins((clock::plugin, collider::plugin, wind::plugin, workers::plugin));
+        app.add_plugins((clock::plugin, collider::plugin, stats::plugin, wind::plugin, workers::plugin));
     }
 }

@@ -1,7 +1,7 @@
 //! Reading a [`Mesh`] without panicking.
 
 use bevy::{
-    mesh::{MeshAccessError, PrimitiveTopology},
+    mesh::{MeshAccessError, MeshVertexAttribute, PrimitiveTopology},
     prelude::*,
 };
 
@@ -39,6 +39,13 @@ impl From<MeshAccessError> for MeshError {
 /// A mesh's vertex positions.
 pub fn positions(mesh: &Mesh) -> Result<&[[f32; 3]], MeshError> {
     mesh.try_attribute(Mesh::ATTRIBUTE_POSITION)?.as_float3().ok_or(MeshError::NoPositions)
+}
+
+/// An attribute's values, or none if the mesh lacks it or stores it at another size than `T`'s.
+pub fn attribute<T: bytemuck::Pod>(mesh: &Mesh, attribute: MeshVertexAttribute) -> &[T] {
+    let values =
+        mesh.try_attribute(attribute).ok().filter(|values| values.get_bytes().len() == values.len() * size_of::<T>());
+    values.and_then(|values| bytemuck::try_cast_slice(values.get_bytes()).ok()).unwrap_or_default()
 }
 
 /// A mesh's triangles, from a list or a strip, with or without indices. Every index is in bounds.

@@ -15,6 +15,7 @@ use bevy::{
     prelude::*,
     reflect::{GetTypeRegistration, ReflectMut, TypeRegistry},
 };
+pub use patch::field_at;
 use patch::{Patch, fill_option, map_entry};
 pub use peek::peek_field;
 use ron::{Options, extensions::Extensions};
@@ -45,6 +46,16 @@ impl RonError {
 /// Patches `value` with RON text. On an error it is left as it was.
 pub fn apply_ron<T: Reflect + GetTypeRegistration + Clone>(value: &mut T, text: &str) -> Result<(), RonError> {
     RonReader::new::<T>().apply(value, text)
+}
+
+/// A type's default, patched with RON that ships with the suite.
+///
+/// # Panics
+/// If the text has a mistake. A test reads each shipped file.
+pub fn built_in<T: Reflect + GetTypeRegistration + Clone + Default>(text: &str) -> T {
+    let mut value = T::default();
+    apply_ron(&mut value, text).expect("a built-in preset is valid");
+    value
 }
 
 /// Reads RON into one type of settings, and knows the presets that it may name.
@@ -137,4 +148,21 @@ pub fn unknown_name<'a>(kind: &str, found: &str, known: impl IntoIterator<Item =
         Some(_) => format!("unknown {kind} `{found}`; expected one of: {}", known.join(", ")),
         None => format!("unknown {kind} `{found}`; there are none here"),
     }
+}
+
+/// Gives a type one constructor for each file in its crate's `presets` folder, and a list of them all.
+#[macro_export]
+macro_rules! presets {
+    ($settings:ty: $($(#[$doc:meta])* $name:ident,)*) => {
+        impl $settings {
+            $($(#[$doc])* pub fn $name() -> Self {
+                $crate::built_in(include_str!(concat!("../presets/", stringify!($name), ".canopy.ron")))
+            })*
+
+            /// Every preset, with its name.
+            pub fn presets() -> Vec<(&'static str, Self)> {
+                vec![$((stringify!($name), Self::$name())),*]
+            }
+        }
+    };
 }

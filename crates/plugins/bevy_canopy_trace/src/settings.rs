@@ -69,6 +69,8 @@ pub enum TraceMode {
     Live,
     /// Averages samples, and starts again on any change.
     Converge,
+    /// Traces nothing, and keeps the last picture.
+    Hold,
     /// Averages samples through changes, as an open shutter does. Changing the settings starts again.
     Expose {
         /// Paths per pixel for each state of the scene.

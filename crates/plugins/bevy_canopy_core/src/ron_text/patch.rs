@@ -205,7 +205,8 @@ pub(super) fn is_option(info: &TypeInfo) -> bool {
     info.type_path().starts_with("core::option::Option<")
 }
 
-fn field_at(owner: &mut dyn PartialReflect, index: usize) -> Option<&mut dyn PartialReflect> {
+/// The part of a struct, tuple, list or variant at `index`.
+pub fn field_at(owner: &mut dyn PartialReflect, index: usize) -> Option<&mut dyn PartialReflect> {
     match owner.reflect_mut() {
         ReflectMut::Struct(s) => s.field_at_mut(index),
         ReflectMut::Enum(s) => s.field_at_mut(index),

@@ -1,0 +1,82 @@
+//! A running scene, with its problems and its figures.
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use bevy::{ecs::message::MessageCursor, prelude::*};
+use bevy_canopy::{
+    ambient::{Ambient, Grant},
+    offline::Renderer,
+    scene::{SceneError, SceneSettings},
+    shared::{Problem, Stats, Workers},
+    trace::{Picture, TraceMode},
+};
+use serde_json::{Value, json};
+
+use crate::Outcome;
+
+pub struct Session {
+    pub renderer: Renderer,
+    problems: MessageCursor<Problem>,
+    /// Each stage's times, over the frames that were measured.
+    times: BTreeMap<&'static str, Vec<f64>>,
+}
+
+impl Session {
+    pub fn start(settings: SceneSettings) -> Result<Self, SceneError> {
+        Ok(Self { renderer: Renderer::new(settings)?, problems: default(), times: default() })
+    }
+
+    /// Prints new warnings, and fails on input that a plugin refused.
+    pub fn report(&mut self) -> Outcome {
+        for problem in self.problems.read(self.renderer.app.world().resource::<Messages<Problem>>()) {
+            if problem.refused {
+                return Err(problem.text.clone().into());
+            }
+            eprintln!("warning: {}", problem.text);
+        }
+        Ok(())
+    }
+
+    /// Makes one frame, and notes what its stages took.
+    pub fn measure<T>(&mut self, frame: impl FnOnce(&mut Renderer) -> T) -> T {
+        let start = Instant::now();
+        let made = frame(&mut self.renderer);
+        let whole = ("frame_ms", start.elapsed().as_secs_f64() * 1e3);
+        let stages = self.renderer.app.world().resource::<Stats>().iter().map(|(name, value)| (*name, *value));
+        stages
+            .filter(|(name, _)| name.ends_with("_ms"))
+            .chain([whole])
+            .for_each(|(name, ms)| self.times.entry(name).or_default().push(ms));
+        made
+    }
+
+    pub fn live_frame(&mut self, passed: Duration) -> Option<Arc<Picture>> {
+        self.measure(|renderer| renderer.update(passed, TraceMode::Live))
+    }
+
+    /// The mean of each stage time, the spread of the frame time, and the last readouts.
+    pub fn stats(&mut self) -> Value {
+        let world = self.renderer.app.world_mut();
+        let mut stats = json!(world.resource::<Stats>().0);
+        for (name, times) in &self.times {
+            stats[name] = json!(times.iter().sum::<f64>() / times.len() as f64);
+        }
+        let mut frames = self.times.get("frame_ms").cloned().unwrap_or_default();
+        frames.sort_by(f64::total_cmp);
+        stats["frames"] = json!(frames.len());
+        stats["frame_ms_median"] = json!(frames.get(frames.len() / 2));
+        stats["frame_ms_p99"] = json!(frames.get(frames.len() * 99 / 100));
+        stats["threads"] = json!(world.resource::<Workers>().threads());
+        let mut effects = world.query::<(&Name, &Ambient, &Grant)>();
+        let effect = |(name, ambient, grant): (&Name, &Ambient, &Grant)| {
+            let (off, weight) = (grant.0.err().map(|reason| reason.to_string()), ambient.request().weight);
+            json!({"name": name.as_str(), "desired": ambient.desired, "min": ambient.min, "weight": weight, "granted": grant.count(), "off": off})
+        };
+        stats["ambient"] = effects.iter(world).sort::<&Name>().map(effect).collect();
+        stats
+    }
+}

@@ -1,0 +1,61 @@
+//! The panel's look.
+
+use bevy_egui::egui::{self, Color32, CornerRadius, FontId, RichText, Stroke, TextStyle, Ui};
+
+pub const ACCENT: Color32 = Color32::from_rgb(240, 150, 84);
+pub const BACKGROUND: Color32 = Color32::from_rgb(24, 25, 29);
+pub const CARD: Color32 = Color32::from_rgb(34, 36, 42);
+pub const FAINT: Color32 = Color32::from_rgb(146, 150, 161);
+pub const TROUBLE: Color32 = Color32::from_rgb(255, 128, 116);
+
+pub fn apply(context: &egui::Context) {
+    context.set_theme(egui::Theme::Dark);
+    context.global_style_mut(|style| {
+        style.text_styles.extend([
+            (TextStyle::Body, FontId::proportional(13.5)),
+            (TextStyle::Button, FontId::proportional(13.5)),
+            (TextStyle::Small, FontId::proportional(11.0)),
+        ]);
+        (style.spacing.item_spacing, style.spacing.button_padding) = (egui::vec2(6.0, 5.0), egui::vec2(8.0, 3.0));
+        (style.spacing.slider_width, style.spacing.indent) = (88.0, 10.0);
+        let visuals = &mut style.visuals;
+        (visuals.panel_fill, visuals.window_fill, visuals.slider_trailing_fill) = (BACKGROUND, CARD, true);
+        (visuals.selection.bg_fill, visuals.selection.stroke) =
+            (Color32::from_rgb(158, 86, 40), Stroke::new(1.0, Color32::WHITE));
+        visuals.widgets.noninteractive.fg_stroke.color = Color32::from_gray(205);
+        visuals.widgets.noninteractive.bg_stroke.color = Color32::from_rgb(46, 48, 56);
+        visuals.widgets.inactive.fg_stroke.color = Color32::from_gray(222);
+        (visuals.widgets.inactive.bg_fill, visuals.widgets.inactive.weak_bg_fill) =
+            (Color32::from_rgb(54, 57, 66), Color32::from_rgb(46, 49, 57));
+        for widget in [&mut visuals.widgets.inactive, &mut visuals.widgets.hovered, &mut visuals.widgets.active] {
+            widget.corner_radius = CornerRadius::same(4);
+        }
+    });
+}
+
+/// A titled card.
+pub fn card<R>(ui: &mut Ui, title: &str, contents: impl FnOnce(&mut Ui) -> R) -> R {
+    let frame = egui::Frame::new().fill(CARD).corner_radius(6).inner_margin(9);
+    let filled = |ui: &mut Ui| {
+        ui.set_width(ui.available_width());
+        ui.label(RichText::new(title.to_uppercase()).small().strong().color(ACCENT));
+        ui.push_id(title, contents).inner
+    };
+    frame.show(ui, filled).inner
+}
+
+/// A name in a column of its own, and a control beside it.
+pub fn row<R>(ui: &mut Ui, name: &str, help: &str, control: impl FnOnce(&mut Ui) -> R) -> R {
+    let line = |ui: &mut Ui| {
+        let size = egui::vec2((ui.available_width() - 178.0).max(40.0), 20.0);
+        ui.allocate_ui_with_layout(size, egui::Layout::left_to_right(egui::Align::Center), |ui| {
+            ui.set_min_width(size.x);
+            let label = ui.add(egui::Label::new(name).truncate());
+            if !help.is_empty() {
+                label.on_hover_text(help);
+            }
+        });
+        control(ui)
+    };
+    ui.horizontal(line).inner
+}
