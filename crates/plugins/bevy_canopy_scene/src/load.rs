@@ -54,7 +54,8 @@ pub struct Library {
 impl Library {
     /// A library with these built-in scenes, by name, as RON.
     pub fn new(built_in: &'static [(&'static str, &'static str)]) -> Self {
-        let mut reader = RonReader::new::<SceneSettings>();
+        // A map does not register the type of its values.
+        let mut reader = RonReader::new::<(SceneSettings, Object)>();
         Quality::presets().into_iter().for_each(|(name, preset)| reader.add_preset(name, preset));
         Surface::presets().into_iter().for_each(|(name, preset)| reader.add_preset(name, preset));
         Ambient::presets().into_iter().for_each(|(name, preset)| reader.add_preset(name, preset));
