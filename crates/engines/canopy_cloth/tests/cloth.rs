@@ -74,7 +74,7 @@ fn a_cape_does_not_stretch_in_a_fall() {
         cape.1.iter_mut().for_each(|point| point.z += 30.0 * STEP);
         run(&mut cape, 1, &Surroundings::none());
         let worst = strains(&cut, &cape.0).into_iter().fold(0.0, f64::max);
-        print!("{worst:.2} ");
+        assert!(worst < 0.1, "{worst}");
     }
 }
 

@@ -1,16 +1,27 @@
 //! Finding what rays hit.
+//!
+//! Every ray first meets the scene's few largest triangles. Those that may hit anything else then go
+//! through its trees: as packets if they run side by side, and otherwise as a stream.
 
 mod filter;
+mod packet;
+mod triangle;
 mod walk;
+mod walls;
 
 use canopy_math::{dispatch, wide::*};
 use glam::Vec3;
 
 use self::walk::{BATCH, Stacks, Walk};
-use crate::{scene::Scene, stream::Stream};
+pub use self::walls::Wall;
+use crate::{bvh::link, scene::Scene, stream::Stream};
 
 /// The instance of a ray that hit nothing.
 pub const MISS: u32 = u32::MAX;
+/// Stands for the instance while a ray walks the scene's own tree.
+const LOOSE: u32 = MISS - 1;
+/// Covers the rounding of a box's distances, so that no box is missed (Ize 2013).
+const SLACK: f32 = 1.0 + 1e-6;
 
 /// What a ray looks for.
 pub mod query {
@@ -29,35 +40,53 @@ pub struct Rays<'a> {
     len: usize,
     /// Varies the choices at translucent surfaces.
     seed: u32,
+    coherent: bool,
 }
 
 impl<'a> Rays<'a> {
     pub fn new<const FIELDS: usize>(stream: &'a Stream<FIELDS>, seed: u32) -> Self {
-        Self { planes: std::array::from_fn(|field| stream.plane(field)), len: stream.len(), seed }
+        Self { planes: std::array::from_fn(|field| stream.plane(field)), len: stream.len(), seed, coherent: false }
+    }
+
+    /// Says whether rays that follow each other are likely to run side by side.
+    pub fn coherent(self, coherent: bool) -> Self {
+        Self { coherent, ..self }
     }
 
     fn direction(&self, ray: usize) -> Vec3 {
         Vec3::new(self.planes[3][ray], self.planes[4][ray], self.planes[5][ray])
     }
+
+    /// The origins and the directions of the eight rays at `start`.
+    #[inline(always)]
+    fn lines<S: Simd>(&self, simd: S, start: usize) -> (V8<S>, V8<S>) {
+        let [x, y, z, dx, dy, dz, _] = self.planes;
+        (
+            V8::new(load(simd, x, start), load(simd, y, start), load(simd, z, start)),
+            V8::new(load(simd, dx, start), load(simd, dy, start), load(simd, dz, start)),
+        )
+    }
 }
 
-/// What each of a stream's rays hit. Each list has room to read eight at any ray.
+/// What each of a stream's rays hit. Each list has room to read sixteen at any ray.
 #[derive(Default)]
 pub struct Hits {
-    /// How far the ray went.
+    /// How far the ray went. It is 0 for a shadow ray that was blocked.
     pub distance: Vec<f32>,
     /// The instance, or [`MISS`].
     pub instance: Vec<u32>,
     pub triangle: Vec<u32>,
     /// The share of a shadow ray's light that translucent surfaces let through.
     tint: Vec<Vec3>,
+    /// The rays that are left for the stream, each with its number.
+    strays: Stream<8>,
     stacks: Stacks,
 }
 
 impl Hits {
     /// Traces the rays. `QUERY` is one of [`query`].
     pub fn find<const QUERY: u8>(&mut self, scene: &Scene, rays: Rays) {
-        let room = rays.len + LANES;
+        let room = rays.len + 2 * LANES;
         if self.distance.len() < room {
             self.distance.resize(room, 0.0);
             self.instance.resize(room, MISS);
@@ -67,12 +96,44 @@ impl Hits {
         if QUERY == query::SHADOW && scene.filters {
             self.tint.resize(room, Vec3::ONE);
         }
-        let mut walk = Walk::<QUERY>::new(scene, rays, self);
-        dispatch!(simd => {
-            for start in (0..rays.len).step_by(BATCH) {
-                walk.run(simd, start, (rays.len - start).min(BATCH));
+        dispatch!(simd => self.meet_walls::<_, QUERY>(simd, &scene.walls, &rays));
+        if scene.tree.nodes[0].children[0] == link::DONE {
+            return;
+        }
+        let mut strays = std::mem::take(&mut self.strays);
+        strays.reset(rays.len);
+        dispatch!(simd => for start in (0..rays.len).step_by(packet::RAYS) {
+            if !rays.coherent || !self.trace_packet::<_, QUERY>(simd, scene, &rays, start) {
+                for first in (start..rays.len.min(start + packet::RAYS)).step_by(LANES) {
+                    self.sift(simd, scene, &rays, first, &mut strays);
+                }
             }
         });
+        if strays.len() > 0 {
+            let mut walk =
+                Walk::<QUERY>::new(scene, Rays::new(&strays, rays.seed), bytemuck::cast_slice(strays.plane(7)), self);
+            dispatch!(simd => for start in (0..strays.len()).step_by(BATCH) {
+                walk.run(simd, start, (strays.len() - start).min(BATCH));
+            });
+        }
+        self.strays = strays;
+    }
+
+    /// Passes on those of eight rays that enter any box of the tree's root.
+    #[inline(always)]
+    fn sift<S: Simd>(&self, simd: S, scene: &Scene, rays: &Rays, start: usize, strays: &mut Stream<8>) {
+        let (root, (o, d), limit) = (&scene.tree.nodes[0], rays.lines(simd, start), load(simd, &self.distance, start));
+        let (reciprocal, mut enters) = (d.reciprocal(), M8::splat(simd, false));
+        for child in (0..LANES).take_while(|&child| root.children[child] != link::DONE) {
+            let [low, high] = [0, 1].map(|side| Vec3::from_array(root.bounds.each_ref().map(|axis| axis[side][child])));
+            let (a, b) = ((-o + low) * reciprocal, (-o + high) * reciprocal);
+            enters |= a.min(b).max_element().max(0.0).simd_le(a.max(b).min_element().min(limit) * SLACK);
+        }
+        let number = (lane_indices(simd) + start as u32).bitcast();
+        strays.push(
+            enters & is_sound(o, d, limit) & first_lanes(simd, rays.len - start),
+            [o.x, o.y, o.z, d.x, d.y, d.z, limit, number],
+        );
     }
 
     /// Which of the eight shadow rays at `start` got through, and what share of their light did.
@@ -90,4 +151,17 @@ impl Hits {
     pub fn instances<S: Simd>(&self, simd: S, start: usize) -> U8<S> {
         U8::from_slice(simd, &self.instance[start..start + LANES])
     }
+}
+
+/// A ray with a NaN in it would enter every box.
+#[inline(always)]
+fn is_sound<S: Simd>(origin: V8<S>, direction: V8<S>, limit: F8<S>) -> M8<S> {
+    (origin.abs() + direction.abs()).element_sum().simd_lt(f32::MAX) & limit.simd_gt(0.0)
+}
+
+/// The instance and the triangle of a hit in the scene's own tree, or in an instance's.
+#[inline(always)]
+fn resolve(scene: &Scene, instance: u32, triangle: u32) -> (u32, u32) {
+    let own = (instance, triangle & crate::scene::flag::TRIANGLE);
+    if instance == LOOSE { scene.loose[own.1 as usize] } else { own }
 }

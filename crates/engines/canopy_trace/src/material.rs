@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use canopy_math::{dispatch, outline, wide::*};
 use glam::{Affine2, Vec3, Vec4};
 
-use crate::{bsdf::SMOOTH_ROUGHNESS, mesh::Spot, texture::Texture};
+use crate::{bsdf::SMOOTH_ROUGHNESS, mesh::Spots, texture::Texture};
 
 /// A metallic-roughness material, as in glTF and Bevy. Colours are linear.
 #[derive(Clone, Debug)]
@@ -116,21 +117,23 @@ pub struct Maps {
 /// A material at one point, as rows for the wide kernels:
 /// - base colour, metallic, emission, and 1 if the other rows matter;
 /// - roughness, reflectivity, coat, coat roughness, transmission, translucency;
-/// - index of refraction (0 if thin), absorption, and a mapped normal in mesh space (0 if none).
+/// - index of refraction (0 if thin), absorption, a mapped normal in mesh space (0 if none), and
+///   the chance that the surface is there.
 pub(crate) type Look = [[f32; 8]; 3];
 
-/// Stands in for a texture look-up where a material is the same all over.
-const PLAIN: fn(&Option<Map>) -> Vec4 = |_| Vec4::ONE;
+impl Maps {
+    fn all(&self) -> [&Option<Map>; 8] {
+        let Self {
+            base, emission, metallic_roughness, normal, coat, coat_roughness, transmission, translucency, ..
+        } = self;
+        [base, emission, metallic_roughness, normal, coat, coat_roughness, transmission, translucency]
+    }
+}
 
 impl Material {
     /// Whether any texture is set.
     pub(crate) fn is_mapped(&self) -> bool {
-        let Maps {
-            base, emission, metallic_roughness, normal, coat, coat_roughness, transmission, translucency, ..
-        } = &self.maps;
-        [base, emission, metallic_roughness, normal, coat, coat_roughness, transmission, translucency]
-            .iter()
-            .any(|map| map.is_some())
+        self.maps.all().iter().any(|map| map.is_some())
     }
 
     /// Whether light can pass straight through, so that shadows take its tint.
@@ -140,79 +143,98 @@ impl Material {
         matches!(self.coverage, Coverage::Add | Coverage::Multiply) || (pane && may_be_smooth)
     }
 
+    /// A map's values at these coordinates.
     #[inline(always)]
-    fn sample(&self, map: &Option<Map>, spot: &Spot) -> Vec4 {
-        let sample = |map: &Map| map.texture.sample(self.uv_transform.transform_point2(spot.uv(map.second_uvs)));
-        map.as_ref().map_or(Vec4::ONE, sample)
-    }
-
-    /// The chance that the surface is there.
-    pub(crate) fn presence(&self, spot: &Spot) -> f32 {
-        let alpha = || (self.base * spot.colour() * self.sample(&self.maps.base, spot)).w;
-        match self.coverage {
-            Coverage::Mask(cutoff) => f32::from(alpha() >= cutoff),
-            Coverage::Blend => alpha().clamp(0.0, 1.0),
-            Coverage::Opaque | Coverage::Add | Coverage::Multiply => 1.0,
-        }
+    pub(crate) fn texels<S: Simd>(&self, map: &Map, [u, v]: [F8<S>; 2], dither: Option<[F8<S>; 2]>) -> [F8<S>; 4] {
+        let [a, b, c, d, e, f] = self.uv_transform.to_cols_array();
+        map.texture.sample([u.mul_add(a, v.mul_add(c, e)), u.mul_add(b, v.mul_add(d, f))], dither)
     }
 
     /// Its look without textures or vertex colours.
     pub(crate) fn plain_look(&self, exposure: f32) -> Look {
-        self.look(exposure, Vec4::ONE, PLAIN)
+        dispatch!(simd => first_lane(self.look(simd, exposure, None)))
     }
 
-    /// Its look at a point of a mesh.
-    pub(crate) fn look_at(&self, exposure: f32, spot: &Spot) -> Look {
-        let mut look = self.look(exposure, spot.colour(), |map| self.sample(map, spot));
-        if let Some(tangent) = self.maps.normal.as_ref().and_then(|_| spot.tangent()) {
-            let texel = self.sample(&self.maps.normal, spot);
-            let (x, y) = (texel.x * 2.0 - 1.0, texel.y * 2.0 - 1.0);
-            // A map of two channels has no blue, and no normal points straight into the surface.
-            let z = if texel.z == 0.0 { (1.0 - x * x - y * y).max(0.0).sqrt() } else { texel.z * 2.0 - 1.0 };
-            let (normal, y) = (spot.normal(), if self.maps.flip_normal_y { -y } else { y });
-            let mapped = tangent.truncate() * x + normal.cross(tangent.truncate()) * (tangent.w * y) + normal * z;
-            mapped.normalize_or_zero().write_to_slice(&mut look[2][4..7]);
-        }
-        look
+    /// Its [`Look`] at points of a mesh.
+    #[inline(never)]
+    pub(crate) fn look<S: Simd>(&self, simd: S, exposure: f32, spots: Option<&Spots<S>>) -> [[F8<S>; 8]; 3] {
+        outline!(simd => {
+            let (maps, zero, one) = (&self.maps, splat(simd, 0.0), splat(simd, 1.0));
+            let mut texels = [[one; 4]; 8];
+            let (mut colour, mut normal) = ([one; 4], V8::zero(simd));
+            if let Some(spots) = spots {
+                for (texels, map) in texels.iter_mut().zip(maps.all()) {
+                    if let Some(map) = map {
+                        *texels = self.texels(map, spots.uv(map.second_uvs), spots.dither);
+                    }
+                }
+                colour = spots.of(&spots.mesh.colours).unwrap_or(colour);
+                if maps.normal.is_some() {
+                    normal = self.mapped_normal(spots, texels[3]);
+                }
+            }
+            let [tint, glow, both, _, coat, coat_roughness, transmission, translucency] = texels;
+            let base = (V8::new(tint[0], tint[1], tint[2]) * V8::new(colour[0], colour[1], colour[2]) * self.base.truncate()).max(V8::zero(simd));
+            let (alpha, scale) = (saturate(tint[3] * colour[3] * self.base.w), 1.0 + (exposure - 1.0) * self.emission_exposure);
+            let emission = V8::new(glow[0], glow[1], glow[2]) * (self.emission * scale * f32::from(!self.unlit));
+            let mut second = [zero; 8];
+            let film = [zero, zero, zero, zero, zero, zero, one, zero];
+            let (base, metallic, emission, presence) = match self.coverage {
+                Coverage::Add | Coverage::Multiply => {
+                    second = film;
+                    let adds = self.coverage == Coverage::Add;
+                    let (tint, glow) = if adds { (V8::uniform(one), (base + emission) * alpha) } else { (V8::uniform(one).lerp(base, alpha), V8::zero(simd)) };
+                    (tint, zero, glow, one)
+                }
+                coverage => {
+                    let presence = match coverage {
+                        Coverage::Mask(cutoff) => masked(alpha.simd_ge(cutoff), one),
+                        Coverage::Blend => alpha,
+                        _ => one,
+                    };
+                    if self.unlit {
+                        (V8::zero(simd), zero, base, presence)
+                    } else {
+                        let f0 = V8::splat(simd, self.reflectivity);
+                        second = [
+                            both[1] * self.roughness, f0.x, f0.y, f0.z, coat[0] * self.coat, coat_roughness[1] * self.coat_roughness,
+                            transmission[0] * self.transmission, translucency[3] * self.translucency,
+                        ];
+                        for value in &mut second {
+                            *value = saturate(*value);
+                        }
+                        (base, saturate(both[2] * self.metallic), emission, presence)
+                    }
+                }
+            };
+            let layered = masked((metallic + second[1] + second[2] + second[3] + second[4] + second[6] + second[7]).simd_gt(0.0), one);
+            let solid = self.solid.filter(|_| !matches!(self.coverage, Coverage::Add | Coverage::Multiply));
+            let index = masked(second[6].simd_gt(0.0), splat(simd, solid.map_or(0.0, |index| index.max(1.001))));
+            let (base, loss) = (base.min(V8::uniform(one)), V8::splat(simd, self.absorption));
+            [
+                [base.x, base.y, base.z, metallic, emission.x, emission.y, emission.z, layered],
+                second,
+                [index, loss.x, loss.y, loss.z, normal.x, normal.y, normal.z, presence],
+            ]
+        })
     }
 
+    /// The normal in mesh space, or zero for a mesh with no tangents.
     #[inline(always)]
-    fn look(&self, exposure: f32, colour: Vec4, sample: impl Fn(&Option<Map>) -> Vec4) -> Look {
-        let maps = &self.maps;
-        let tinted = self.base * colour * sample(&maps.base);
-        let (base, alpha) = (tinted.truncate().max(Vec3::ZERO), tinted.w.clamp(0.0, 1.0));
-        let scale = 1.0 + (exposure - 1.0) * self.emission_exposure;
-        let emission = self.emission * sample(&maps.emission).truncate() * scale;
-        let first = |base: Vec3, metallic: f32, emission: Vec3, layered: bool| {
-            let base = base.min(Vec3::ONE);
-            [base.x, base.y, base.z, metallic, emission.x, emission.y, emission.z, f32::from(layered)]
-        };
-        let film = |tint: Vec3, glow: Vec3| [first(tint, 0.0, glow, true), [0., 0., 0., 0., 0., 0., 1., 0.], [0.0; 8]];
-        match self.coverage {
-            Coverage::Add => return film(Vec3::ONE, (base + if self.unlit { Vec3::ZERO } else { emission }) * alpha),
-            Coverage::Multiply => return film(Vec3::ONE.lerp(base, alpha), Vec3::ZERO),
-            _ if self.unlit => return [first(Vec3::ZERO, 0.0, base, false), [0.0; 8], [0.0; 8]],
-            _ => {}
-        }
-        let both = sample(&maps.metallic_roughness);
-        let [metallic, roughness, coat, coat_roughness, transmission, translucency] = [
-            self.metallic * both.z,
-            self.roughness * both.y,
-            self.coat * sample(&maps.coat).x,
-            self.coat_roughness * sample(&maps.coat_roughness).y,
-            self.transmission * sample(&maps.transmission).x,
-            self.translucency * sample(&maps.translucency).w,
-        ]
-        .map(|value| value.clamp(0.0, 1.0));
-        let (f0, loss) = (self.reflectivity.clamp(Vec3::ZERO, Vec3::ONE), self.absorption);
-        let layered = metallic + coat + transmission + translucency + f0.element_sum() > 0.0;
-        let ior = self.solid.filter(|_| transmission > 0.0).map_or(0.0, |ior| ior.max(1.001));
-        [
-            first(base, metallic, emission, layered),
-            [roughness, f0.x, f0.y, f0.z, coat, coat_roughness, transmission, translucency],
-            [ior, loss.x, loss.y, loss.z, 0.0, 0.0, 0.0, 0.0],
-        ]
+    fn mapped_normal<S: Simd>(&self, spots: &Spots<S>, [red, green, blue, _]: [F8<S>; 4]) -> V8<S> {
+        let Some([tx, ty, tz, handedness]) = spots.of(&spots.mesh.tangents) else { return V8::zero(red.simd) };
+        let (x, y) =
+            (red.mul_sub(2.0, 1.0), green.mul_sub(2.0, 1.0) * if self.maps.flip_normal_y { -1.0 } else { 1.0 });
+        // A map of two channels has no blue, and no normal points straight into the surface.
+        let z = blue.simd_eq(0.0).select(saturate(1.0 - x * x - y * y).sqrt(), blue.mul_sub(2.0, 1.0));
+        let (normal, tangent) = (spots.vector(3), V8::new(tx, ty, tz));
+        tangent.mul_add(x, normal.cross(tangent).mul_add(handedness * y, normal * z)).normalize()
     }
+}
+
+#[inline(always)]
+pub(crate) fn first_lane<S: Simd>(looks: [[F8<S>; 8]; 3]) -> Look {
+    looks.map(|row| row.map(|values| values[0]))
 }
 
 /// The share of light that passes straight through a thin, smooth surface, at this cosine to it.

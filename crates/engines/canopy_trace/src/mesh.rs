@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use canopy_math::bounds::Bounds;
+use canopy_math::{bounds::Bounds, wide::*};
 use glam::{Vec2, Vec3, Vec4};
 
 use crate::bvh::Tree;
@@ -101,54 +101,61 @@ fn corners<'a>(positions: &'a [Vec3], triangles: &'a [[u32; 3]]) -> impl Fn(u32)
     |triangle| triangles[triangle as usize].map(|vertex| positions[vertex as usize])
 }
 
-/// A point of a triangle.
+/// Eight points of one mesh's triangles.
 #[derive(Clone, Copy)]
-pub(crate) struct Spot<'a> {
+pub(crate) struct Spots<'a, S: Simd> {
     pub mesh: &'a Mesh,
-    vertices: [u32; 3],
-    weights: [f32; 3],
+    pub triangle: U8<S>,
+    /// The weights of the second and third corners.
+    pub weights: [F8<S>; 2],
+    /// The first set of texture coordinates.
+    pub uv: [F8<S>; 2],
+    /// Random numbers that stand in for blending between texels.
+    pub dither: Option<[F8<S>; 2]>,
 }
 
-impl<'a> Spot<'a> {
-    /// The point at which the second and third corners weigh `u` and `v`.
-    #[inline]
-    pub fn new(mesh: &'a Mesh, triangle: u32, u: f32, v: f32) -> Self {
-        Self { mesh, vertices: mesh.triangles[triangle as usize], weights: [1.0 - u - v, u, v] }
+impl<'a, S: Simd> Spots<'a, S> {
+    #[inline(always)]
+    pub fn new(mesh: &'a Mesh, triangle: U8<S>, weights: [F8<S>; 2]) -> Self {
+        let spots = Self { mesh, triangle, weights, uv: weights, dither: None };
+        let [.., u, v] = spots.blend(|vertex| Vec4::from_slice(&mesh.rows[vertex][4..]));
+        Self { uv: [u, v], ..spots }
     }
 
     #[inline(always)]
-    fn blend(&self, value: impl Fn(usize) -> Option<Vec4>) -> Option<Vec4> {
-        let [a, b, c] = self.vertices.map(|vertex| value(vertex as usize));
-        Some(a? * self.weights[0] + b? * self.weights[1] + c? * self.weights[2])
+    fn blend(&self, value: impl Fn(usize) -> Vec4) -> [F8<S>; 4] {
+        let (triangles, [u, v]) =
+            (pick(&self.mesh.triangles, self.triangle), [self.weights[0].to_array(), self.weights[1].to_array()]);
+        let mut rows = [[0.0; 4]; LANES];
+        for (lane, (row, [a, b, c])) in rows.iter_mut().zip(triangles).enumerate() {
+            *row = (value(*a as usize) * (1.0 - u[lane] - v[lane])
+                + value(*b as usize) * u[lane]
+                + value(*c as usize) * v[lane])
+                .to_array();
+        }
+        columns4(self.triangle.simd, rows.each_ref())
     }
 
-    /// The four floats of the vertices' rows from `start` on, blended.
+    /// Three floats of the vertices' rows, from `start` on: 0 for the position, and 3 for the normal.
     #[inline(always)]
-    fn row(&self, start: usize) -> Vec4 {
-        self.blend(|vertex| Some(Vec4::from_slice(&self.mesh.rows.get(vertex)?[start..]))).unwrap_or_default()
+    pub fn vector(&self, start: usize) -> V8<S> {
+        let [x, y, z, _] = self.blend(|vertex| Vec4::from_slice(&self.mesh.rows[vertex][start..]));
+        V8::new(x, y, z)
     }
 
-    pub fn position(&self) -> Vec3 {
-        self.row(0).truncate()
+    #[inline(always)]
+    pub fn uv(&self, second: bool) -> [F8<S>; 2] {
+        if !second || self.mesh.second_uvs.is_empty() {
+            return self.uv;
+        }
+        let [u, v, ..] =
+            self.blend(|vertex| self.mesh.second_uvs.get(vertex).map_or(Vec4::ZERO, |uv| uv.extend(0.0).extend(0.0)));
+        [u, v]
     }
 
-    pub fn normal(&self) -> Vec3 {
-        self.row(3).truncate()
-    }
-
-    #[inline]
-    pub fn uv(&self, second: bool) -> Vec2 {
-        let other = || self.blend(|vertex| Some(self.mesh.second_uvs.get(vertex)?.extend(0.0).extend(0.0)));
-        let first = self.row(4);
-        second.then(other).flatten().map_or(Vec2::new(first.z, first.w), |uv| Vec2::new(uv.x, uv.y))
-    }
-
-    #[inline]
-    pub fn colour(&self) -> Vec4 {
-        self.blend(|vertex| self.mesh.colours.get(vertex).copied()).unwrap_or(Vec4::ONE)
-    }
-
-    pub fn tangent(&self) -> Option<Vec4> {
-        self.blend(|vertex| self.mesh.tangents.get(vertex).copied())
+    /// A list's values, blended. `None` if the mesh has none.
+    #[inline(always)]
+    pub fn of(&self, list: &[Vec4]) -> Option<[F8<S>; 4]> {
+        if list.is_empty() { None } else { Some(self.blend(|vertex| list.get(vertex).copied().unwrap_or(Vec4::ONE))) }
     }
 }

@@ -134,37 +134,53 @@ impl Band<'_> {
                     weights *= depths.recip();
                     weights = weights / weights.element_sum();
                 }
-                let rows = rows4([weights.x, weights.y, weights.z, weights.dot(V8::splat(simd, depths))]);
-                for lane in set_lanes(inside) {
-                    self.blend((y - self.top) * self.width + x + lane, mesh, vertices, rows[lane]);
+                let pixel = (y - self.top) * self.width + x;
+                let objects: U8<S> = load_partial(simd, bytemuck::cast_slice(self.object), pixel).bitcast();
+                let mut shown = inside
+                    & (objects.simd_eq(NO_OBJECT)
+                        | weights.dot(V8::splat(simd, depths)).simd_le(load_partial(simd, self.depth, pixel)));
+                if !mesh.overlay.beneath.is_empty() {
+                    let covered =
+                        set_lanes(shown).filter(|&lane| mesh.overlay.beneath.binary_search(&objects[lane]).is_ok());
+                    shown &= !M8::from_bitmask(simd, covered.map(|lane| 1 << lane).sum());
+                }
+                if shown.any_true() {
+                    self.blend(pixel, mesh, vertices, weights, shown);
                 }
             }
         }
     }
 
     #[inline(always)]
-    fn blend(&mut self, pixel: usize, mesh: &Projected, [a, b, c]: [usize; 3], [u, v, w, depth]: [f32; 4]) {
-        let (Overlay { vertices, material, beneath, .. }, object) = (mesh.overlay, self.object[pixel]);
-        if object != NO_OBJECT && (self.depth[pixel] < depth || beneath.binary_search(&object).is_ok()) {
-            return;
+    fn blend<S: Simd>(&mut self, pixel: usize, mesh: &Projected, corners: [usize; 3], weights: V8<S>, shown: M8<S>) {
+        let (Overlay { vertices, material, .. }, simd) = (mesh.overlay, weights.x.simd);
+        let (colours, mut colour) = (corners.map(|vertex| mesh.corners[vertex].colour), [weights.x; 4]);
+        for (part, value) in colour.iter_mut().enumerate() {
+            *value = weights.dot(V8::splat(simd, Vec3::from_array(colours.map(|colour| colour[part]))));
         }
-        let mut colour = mesh.corners[a].colour * u + mesh.corners[b].colour * v + mesh.corners[c].colour * w;
         if let Some(map) = &material.maps.base {
-            let uv = |vertex: usize| vertices.uvs[usize::from(map.second_uvs)].get(vertex).copied().unwrap_or_default();
-            colour *= map.texture.sample(material.uv_transform.transform_point2(uv(a) * u + uv(b) * v + uv(c) * w));
-        }
-        let (alpha, hiding) = match material.coverage {
-            Coverage::Opaque => (1.0, 1.0),
-            Coverage::Mask(cutoff) => (f32::from(colour.w >= cutoff), 1.0),
-            Coverage::Blend | Coverage::Multiply => (colour.w.min(1.0), 1.0),
-            Coverage::Add => (colour.w, 0.0),
-        };
-        if alpha > 0.0 && colour.is_finite() {
-            let kept = 1.0 - alpha * hiding;
-            self.transmittance[pixel] *= kept;
-            for (plane, own) in self.foreground.iter_mut().zip(colour.to_array()) {
-                plane[pixel] = plane[pixel] * kept + own * alpha;
+            let [a, b, c] = corners
+                .map(|vertex| vertices.uvs[usize::from(map.second_uvs)].get(vertex).copied().unwrap_or_default());
+            let uv = [
+                weights.dot(V8::splat(simd, Vec3::new(a.x, b.x, c.x))),
+                weights.dot(V8::splat(simd, Vec3::new(a.y, b.y, c.y))),
+            ];
+            for (value, texel) in colour.iter_mut().zip(material.texels(map, uv, None)) {
+                *value *= texel;
             }
+        }
+        let (one, shown) =
+            (splat(simd, 1.0), shown & (colour[0] + colour[1] + colour[2] + colour[3]).abs().simd_lt(1e30));
+        let (alpha, hiding) = match material.coverage {
+            Coverage::Opaque => (one, 1.0),
+            Coverage::Mask(cutoff) => (masked(colour[3].simd_ge(cutoff), one), 1.0),
+            Coverage::Blend | Coverage::Multiply => (saturate(colour[3]), 1.0),
+            Coverage::Add => (colour[3].max(0.0), 0.0),
+        };
+        let kept = 1.0 - masked(shown, alpha * hiding);
+        store_partial(load_partial(simd, self.transmittance, pixel) * kept, self.transmittance, pixel);
+        for (plane, own) in self.foreground.iter_mut().zip(colour) {
+            store_partial(load_partial(simd, plane, pixel).mul_add(kept, masked(shown, own * alpha)), plane, pixel);
         }
     }
 }

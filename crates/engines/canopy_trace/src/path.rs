@@ -12,7 +12,6 @@ use self::vertex::FIELDS;
 pub(crate) use self::vertex::{Path, state};
 use crate::{
     intersect::{Hits, MISS, Rays, query},
-    material::Look,
     sampler::{Dice, Purpose, Sampler, hash},
     scene::{Scene, flag},
     stream::Stream,
@@ -87,8 +86,6 @@ pub(crate) struct Wave {
     pub hits: Hits,
     pub tally: Tally,
     pub guides: Vec<Guides>,
-    /// Room for the looks of textured hits.
-    looks: [Look; LANES],
 }
 
 /// What is the same for every path of a wave, at one vertex.
@@ -140,7 +137,7 @@ impl Wave {
             let stage = Stage { scene, transport, dice: sampler.at(vertex), first: from_camera && vertex == 0 };
             let seed = hash(sampler.seed) ^ sampler.index;
             match stage.first {
-                true => self.hits.find::<{ query::VISIBLE }>(scene, Rays::new(&self.paths, seed)),
+                true => self.hits.find::<{ query::VISIBLE }>(scene, Rays::new(&self.paths, seed).coherent(true)),
                 false => self.hits.find::<{ query::NEAREST }>(scene, Rays::new(&self.paths, seed)),
             }
             self.arrivals.reset(WAVE);
@@ -148,7 +145,11 @@ impl Wave {
             self.paths.reset(WAVE);
             self.shadows.reset(WAVE * (scene.distant.suns.len() + 2));
             dispatch!(simd => for start in self.arrivals.groups() { self.shade(simd, &stage, start) });
-            self.hits.find::<{ query::SHADOW }>(scene, Rays::new(&self.shadows, seed));
+            self.hits.find::<{ query::SHADOW }>(
+                scene,
+                Rays::new(&self.shadows, seed)
+                    .coherent(stage.first && scene.distant.suns.len() == 1 && scene.local.is_empty()),
+            );
             dispatch!(simd => for start in self.shadows.groups() { self.receive(simd, &stage, start) });
         }
     }

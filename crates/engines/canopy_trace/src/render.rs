@@ -171,14 +171,14 @@ impl Strip<'_> {
             values[13] = gloss;
             if held > 0 {
                 let share = splat(simd, ((held + 1) as f32).recip());
-                let (through, before) = (masked(sound, through), read(simd, self.planes[3], first));
+                let (through, before) = (masked(sound, through), load_partial(simd, self.planes[3], first));
                 // The surface is weighted by how much of it shows, so that the parts still add up.
                 let total = before.mul_add(held as f32, through);
                 let surface_share = total.simd_gt(0.0).select(through / total, share);
                 for (index, value) in values[..MEANS].iter().enumerate() {
                     let share = if index < 3 { surface_share } else { share };
-                    write(
-                        lerp(read(simd, self.planes[index], first), masked(sound, *value), share),
+                    store_partial(
+                        lerp(load_partial(simd, self.planes[index], first), masked(sound, *value), share),
                         self.planes[index],
                         first,
                     );
@@ -198,26 +198,11 @@ impl Strip<'_> {
                 deforming,
             ]);
             for (plane, value) in self.planes.iter_mut().zip(values) {
-                write(masked(sound, value), plane, first);
+                store_partial(masked(sound, value), plane, first);
             }
             let object = &mut self.object[first..];
             object.iter_mut().zip(guides.object).for_each(|(target, number)| *target = number);
         }
         broken
-    }
-}
-
-/// Eight values of a plane, which may end before the last of them.
-#[inline(always)]
-fn read<S: Simd>(simd: S, plane: &[f32], start: usize) -> F8<S> {
-    let padded = || std::array::from_fn(|lane| plane.get(start + lane).copied().unwrap_or_default());
-    F8::load_array(simd, plane[start..].first_chunk().copied().unwrap_or_else(padded))
-}
-
-#[inline(always)]
-fn write<S: Simd>(values: F8<S>, plane: &mut [f32], start: usize) {
-    match plane[start..].first_chunk_mut() {
-        Some(whole) => *whole = values.to_array(),
-        None => plane[start..].iter_mut().zip(values.to_array()).for_each(|(target, value)| *target = value),
     }
 }

@@ -14,6 +14,7 @@ use glam::Vec3;
 #[derive(Clone, Copy)]
 pub enum Purpose {
     Pixel,
+    /// A point of the lens, and at later vertices a choice of texel.
     Lens,
     /// The jitter of a march along a path, and along its shadow rays.
     March,

@@ -7,9 +7,10 @@ use glam::{Affine3A, Mat3A, Vec3, Vec3A};
 
 use crate::{
     bvh::{Item, Outline, Tree, half_area, link},
+    intersect::Wall,
     light::{Distant, Lamp, LightTree, Sky, Sun},
     material::{Coverage, Look, Material},
-    mesh::{Mesh, Spot},
+    mesh::Mesh,
     volume::{Cloud, Volume},
 };
 
@@ -170,11 +171,9 @@ impl Placed {
         if self.flags & flag::MIRRORED == 0 { [a, b, c] } else { [a, c, b] }
     }
 
-    /// The point of a triangle at which the second and third of its [`corners`](Self::corners) weigh
-    /// `u` and `v`.
-    pub fn spot(&self, triangle: u32, u: f32, v: f32) -> Spot<'_> {
-        let (u, v) = if self.flags & flag::MIRRORED == 0 { (u, v) } else { (v, u) };
-        Spot::new(&self.source.mesh, triangle, u, v)
+    /// The weights of a triangle's own second and third corners, from those of its [`corners`](Self::corners).
+    pub fn own_order<T>(&self, [u, v]: [T; 2]) -> [T; 2] {
+        if self.flags & flag::MIRRORED == 0 { [u, v] } else { [v, u] }
     }
 
     fn bounds(&self) -> Bounds {
@@ -199,6 +198,9 @@ pub struct Scene {
     pub(crate) origin: Vec3,
     pub(crate) exposure: f32,
     pub(crate) placed: Vec<Placed>,
+    pub(crate) walls: Vec<Wall>,
+    /// Rays that start further apart than this are no packet, in metres.
+    pub(crate) grain: f32,
     /// Links to instances, and to packs of loose triangles.
     pub(crate) tree: Tree,
     /// The instance and the triangle behind each loose triangle.
@@ -217,6 +219,9 @@ pub struct Scene {
 /// Walls and floors are a few triangles each, and cheaper to hit in scene space than as instances.
 const LOOSE_MESH: usize = 32;
 const LOOSE_TOTAL: usize = 768;
+/// The most triangles that every ray is tested against, and their least size beside the largest mesh.
+const WALLS: usize = 40;
+const WALL_SHARE: f32 = 0.01;
 
 impl Scene {
     /// Prepares a scene that will be seen from near `viewpoint`. It is most precise there, however
@@ -227,7 +232,7 @@ impl Scene {
         let place = |instance: Instance| Placed::new(instance, origin, exposure);
         let has_area = |placed: &Placed| placed.bounds().size().is_finite() && half_area(placed.bounds()) > 0.0;
         let placed: Vec<Placed> = instances.into_iter().map(place).filter(has_area).collect();
-        let (mut clouds, (tree, loose)): (Vec<Cloud>, _) =
+        let (mut clouds, (walls, tree, loose)): (Vec<Cloud>, _) =
             (volumes.iter().filter_map(|volume| Cloud::new(volume, origin)).collect(), top_tree(&placed));
         clouds.sort_by(|a, b| a.distance(viewpoint - origin).total_cmp(&b.distance(viewpoint - origin)));
         let lamps: Vec<Lamp> = lamps.iter().filter_map(|lamp| lamp.in_scene(origin, exposure)).collect();
@@ -235,8 +240,25 @@ impl Scene {
         let local = LightTree::new(&lamps, &placed, clouds.iter().flat_map(|cloud| &cloud.flames), exposure);
         let [filters, deforms] =
             [flag::FILTERED, flag::DEFORMING].map(|bit| placed.iter().any(|one| one.flags & bit != 0));
-        let mut scene =
-            Self { origin, exposure, placed, tree, loose, filters, deforms, distant, local, lamps, clouds: Vec::new() };
+        let mut sizes: Vec<f32> =
+            placed.iter().step_by(placed.len() / 64 + 1).map(|placed| placed.bounds().size().length()).collect();
+        sizes.sort_by(f32::total_cmp);
+        let grain = 0.4 * sizes.get(sizes.len() / 2).unwrap_or(&1.0);
+        let mut scene = Self {
+            origin,
+            exposure,
+            placed,
+            walls,
+            grain,
+            tree,
+            loose,
+            filters,
+            deforms,
+            distant,
+            local,
+            lamps,
+            clouds: Vec::new(),
+        };
         clouds.iter_mut().for_each(|cloud| cloud.illuminate(&scene));
         scene.clouds = clouds;
         scene
@@ -248,16 +270,22 @@ impl Scene {
     }
 }
 
-/// One tree over the instances and the packs of loose triangles, and what those triangles are.
-fn top_tree(placed: &[Placed]) -> (Tree, Vec<(u32, u32)>) {
+/// The walls, one tree over the other instances and the packs of loose triangles, and what those triangles are.
+fn top_tree(placed: &[Placed]) -> (Vec<Wall>, Tree, Vec<(u32, u32)>) {
     let mut entries: Vec<(u32, Bounds)> = (0..).zip(placed.iter().map(Placed::bounds)).collect();
     entries.sort_by(|a, b| half_area(b.1).total_cmp(&half_area(a.1)));
-    let (mut loose, mut items) = (Vec::new(), Vec::new());
+    let (mut walls, mut loose, mut items) = (Vec::new(), Vec::new(), Vec::new());
+    let least_wall = entries.first().map_or(0.0, |largest| half_area(largest.1) * WALL_SHARE);
     for (index, bounds) in entries {
         let placed = &placed[index as usize];
         let count = placed.source.mesh.triangles.len();
         let flattened = !placed.to_local.as_flattened().iter().all(|value| value.is_finite());
-        if flattened || (count <= LOOSE_MESH && loose.len() + count <= LOOSE_TOTAL) {
+        if walls.len() + count <= WALLS && half_area(bounds) >= least_wall && placed.flags & flag::FILTERED == 0 {
+            walls.extend(
+                (0..count as u32)
+                    .filter_map(|triangle| Wall::new(placed.corners(triangle), placed.flags, index, triangle)),
+            );
+        } else if flattened || (count <= LOOSE_MESH && loose.len() + count <= LOOSE_TOTAL) {
             loose.extend((0..count as u32).map(|triangle| (index, triangle)));
         } else {
             items.push(Item::new(bounds, link::INSTANCE | index));
@@ -272,5 +300,5 @@ fn top_tree(placed: &[Placed]) -> (Tree, Vec<(u32, u32)>) {
         items.push(Item::new(pack.bounds(), link::PACK | link::WORLD | index));
     }
     tree.nodes = Outline::new(&mut items, 1).link(link::WORLD, |leaf| items[leaf.start].id());
-    (tree, loose)
+    (walls, tree, loose)
 }

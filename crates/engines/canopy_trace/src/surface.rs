@@ -1,11 +1,9 @@
 //! The geometry and the material at eight hits.
 
 use canopy_math::wide::*;
-use glam::Vec3;
 
 use crate::{
-    material::Look,
-    mesh::Spot,
+    mesh::{Mesh, Spots},
     scene::{Placed, Scene, flag},
     stream::each,
 };
@@ -27,13 +25,15 @@ pub struct Surface<'a, S: Simd> {
     pub back: M8<S>,
     pub flags: U8<S>,
     pub placed: [&'a Placed; LANES],
-    pub triangle: U8<S>,
+    instance: U8<S>,
+    triangle: U8<S>,
     weights: [F8<S>; 2],
+    uv: [F8<S>; 2],
     /// Rows of the map that takes a mesh's normals into the scene.
     to_local: [V8<S>; 3],
 }
 
-/// A [`Look`] at eight points.
+/// A [`Look`](crate::material::Look) at eight points.
 pub struct Looks<S: Simd> {
     pub base: V8<S>,
     pub metallic: F8<S>,
@@ -54,9 +54,9 @@ fn product<S: Simd>([x, y, z]: [V8<S>; 3], vector: V8<S>) -> V8<S> {
 }
 
 #[inline(always)]
-fn vertex<S: Simd>(simd: S, rows: [&[f32; 8]; LANES]) -> (V8<S>, V8<S>) {
-    let [x, y, z, nx, ny, nz, ..] = columns8(simd, rows);
-    (V8::new(x, y, z), V8::new(nx, ny, nz))
+fn vertex<S: Simd>(simd: S, rows: [&[f32; 8]; LANES]) -> (V8<S>, V8<S>, [F8<S>; 2]) {
+    let [x, y, z, nx, ny, nz, u, v] = columns8(simd, rows);
+    (V8::new(x, y, z), V8::new(nx, ny, nz), [u, v])
 }
 
 impl<'a, S: Simd> Surface<'a, S> {
@@ -75,7 +75,7 @@ impl<'a, S: Simd> Surface<'a, S> {
             flags[lane] = placed[lane].flags;
         }
         let flags = U8::load_array(simd, flags);
-        let ((a, na), (b, nb), (c, nc)) =
+        let ((a, na, ta), (b, nb, tb), (c, nc, tc)) =
             (vertex(simd, corners[0]), vertex(simd, corners[1]), vertex(simd, corners[2]));
         let (x, tx) = matrix_row(simd, each!(placed, placed => &placed.to_world[0]));
         let (y, ty) = matrix_row(simd, each!(placed, placed => &placed.to_world[1]));
@@ -111,7 +111,8 @@ impl<'a, S: Simd> Surface<'a, S> {
             bulge = normal.mul_add(((corner - local).dot(normal) * outwards).max(0.0) * weight, bulge);
         }
         let bulge = product(matrix, bulge * outwards);
-        let weights = [u, v];
+        let (weights, uv) =
+            ([u, v], [ta[0].mul_add(w, tb[0].mul_add(u, tc[0] * v)), ta[1].mul_add(w, tb[1].mul_add(u, tc[1] * v))]);
         let shading = geometric;
         let mut surface = Self {
             position,
@@ -123,8 +124,10 @@ impl<'a, S: Simd> Surface<'a, S> {
             back,
             flags,
             placed,
+            instance,
             triangle,
             weights,
+            uv,
             to_local,
         };
         surface.turn(smooth * side, direction);
@@ -140,57 +143,62 @@ impl<'a, S: Simd> Surface<'a, S> {
         self.shading = if lack.simd_gt(0.0).any_true() { direction.mul_add(-lack, normal).normalize() } else { normal };
     }
 
+    /// Some lanes that lie on one instance, taken out of `lanes`, with that instance.
     #[inline(always)]
-    fn spot(&self, mesh: &'a crate::Mesh, lane: usize) -> Spot<'a> {
-        Spot::new(mesh, self.triangle[lane], self.weights[0][lane], self.weights[1][lane])
+    fn take_group(&self, lanes: &mut M8<S>) -> Option<(M8<S>, &'a Placed)> {
+        let first = set_lanes(*lanes).next()?;
+        let group = *lanes & self.instance.simd_eq(self.instance[first]);
+        *lanes &= !group;
+        Some((group, self.placed[first]))
+    }
+
+    #[inline(always)]
+    fn spots(&self, mesh: &'a Mesh, dither: Option<[F8<S>; 2]>) -> Spots<'a, S> {
+        Spots { mesh, triangle: self.triangle, weights: self.weights, uv: self.uv, dither }
     }
 
     /// The materials of the `live` lanes. Normal maps turn the shading normal.
     #[inline(always)]
-    pub fn looks(&mut self, scene: &Scene, live: M8<S>, direction: V8<S>, room: &mut [Look; LANES]) -> Looks<S> {
-        let simd = self.flags.simd;
-        let mut looks: [&Look; LANES] = each!(self.placed, placed => &placed.look);
-        let detailed = live & has_bits(self.flags, flag::DETAILED);
-        if detailed.any_true() {
-            for lane in set_lanes(detailed) {
-                let source = &self.placed[lane].source;
-                room[lane] = source.material.look_at(scene.exposure, &self.spot(&source.mesh, lane));
-            }
-            for lane in set_lanes(detailed) {
-                looks[lane] = &room[lane];
-            }
+    pub fn looks(&mut self, scene: &Scene, live: M8<S>, direction: V8<S>, dither: Option<[F8<S>; 2]>) -> Looks<S> {
+        let (simd, mut detailed) = (self.flags.simd, live & has_bits(self.flags, flag::DETAILED));
+        let mut rows = [columns8(simd, each!(self.placed, placed => &placed.look[0])); 3];
+        if (detailed | (live & rows[0][7].simd_gt(0.0))).any_true() {
+            rows[1] = columns8(simd, each!(self.placed, placed => &placed.look[1]));
+            rows[2] = columns8(simd, each!(self.placed, placed => &placed.look[2]));
         }
-        let [r, g, b, metallic, er, eg, eb, layered] = columns8(simd, each!(looks, look => &look[0]));
+        let mut bumpy = false;
+        while let Some((group, Placed { source, .. })) = self.take_group(&mut detailed) {
+            let own = source.material.look(simd, scene.exposure, Some(&self.spots(&source.mesh, dither)));
+            for (value, own) in rows.as_flattened_mut().iter_mut().zip(own.as_flattened()) {
+                *value = group.select(*own, *value);
+            }
+            bumpy |= source.material.maps.normal.is_some();
+        }
+        let [[r, g, b, metallic, er, eg, eb, layered], second, third] = rows;
+        if bumpy {
+            let mapped = product(self.to_local, V8::new(third[4], third[5], third[6]));
+            self.turn(mapped * splat(simd, 1.0).copysign(mapped.dot(self.shading)), direction);
+        }
         let dark = self.back.select(U8::splat(simd, flag::DARK_BACK), U8::splat(simd, flag::DARK_FRONT));
         let emission = V8::new(er, eg, eb).masked((self.flags & dark).simd_eq(0));
-        let mut layers = None;
-        if (detailed | (live & layered.simd_gt(0.0))).any_true() {
-            let last = columns8(simd, each!(looks, look => &look[2]));
-            if detailed.any_true() {
-                let mapped = product(self.to_local, V8::new(last[4], last[5], last[6]));
-                self.turn(mapped * splat(simd, 1.0).copysign(mapped.dot(self.shading)), direction);
-            }
-            if (live & layered.simd_gt(0.0)).any_true() {
-                layers = Some([columns8(simd, each!(looks, look => &look[1])), last]);
-            }
+        Looks {
+            base: V8::new(r, g, b),
+            metallic,
+            emission,
+            layers: (live & layered.simd_gt(0.0)).any_true().then_some([second, third]),
         }
-        Looks { base: V8::new(r, g, b), metallic, emission, layers }
     }
 
     /// Where each of the `live` points was in the previous frame, minus where it is.
     #[inline(always)]
     pub fn shift(&self, live: M8<S>) -> V8<S> {
-        let mut shifts = [[0.0; 4]; LANES];
-        let moved = live & has_bits(self.flags, flag::MOVED);
-        if !moved.any_true() {
-            return V8::zero(self.flags.simd);
-        }
-        for lane in set_lanes(moved) {
-            let source = &self.placed[lane].source;
+        let (mut moved, mut shift) = (live & has_bits(self.flags, flag::MOVED), V8::zero(self.flags.simd));
+        while let Some((group, Placed { source, .. })) = self.take_group(&mut moved) {
             let Some(past) = &source.past else { continue };
-            let before: Vec3 = self.spot(past.mesh.as_ref().unwrap_or(&source.mesh), lane).position();
-            (past.transform.transform_point3(before) - self.position.lane(lane)).write_to_slice(&mut shifts[lane]);
+            let before =
+                self.spots(past.mesh.as_ref().unwrap_or(&source.mesh), None).vector(0).transformed(&past.transform);
+            shift = V8::select(group, before - self.position, shift);
         }
-        matrix_row(self.flags.simd, shifts.each_ref()).0
+        shift
     }
 }

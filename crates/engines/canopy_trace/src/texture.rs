@@ -1,8 +1,9 @@
 //! Images on surfaces.
 
-use std::sync::LazyLock;
+use canopy_math::wide::*;
+use glam::{UVec2, Vec4};
 
-use glam::{UVec2, Vec2, Vec4};
+use crate::stream::each;
 
 /// A texture's values, in rows from the top.
 #[derive(Clone, Debug)]
@@ -32,7 +33,7 @@ pub enum Wrap {
 pub struct Texture {
     /// Width and height, in texels.
     pub size: UVec2,
-    /// As many values as that.
+    /// As many values as that, and at least one.
     pub texels: Texels,
     /// The rule along each axis.
     pub wrap: [Wrap; 2],
@@ -40,83 +41,112 @@ pub struct Texture {
     pub smooth: bool,
 }
 
-static SRGB: LazyLock<[f32; 256]> = LazyLock::new(|| {
-    let decode = |value: f32| if value <= 0.04045 { value / 12.92 } else { ((value + 0.055) / 1.055).powf(2.4) };
-    std::array::from_fn(|byte| decode(byte as f32 / 255.0))
-});
+/// The curved part of the sRGB transfer function, within 0.1%.
+const SRGB: [f32; 7] = [0.000_877, 0.034_347, 0.499_521, 0.766_537, -0.531_337, 0.314_775, -0.084_719];
 
 impl Wrap {
+    /// Brings coordinates between 0 and 1.
     #[inline(always)]
-    fn apply(self, texel: i32, size: i32) -> usize {
-        if (0..size).contains(&texel) {
-            return texel as usize;
+    fn fold<S: Simd>(self, along: F8<S>) -> F8<S> {
+        let along = masked(along.abs().simd_lt(1e9), along);
+        match self {
+            Self::Clamp => saturate(along),
+            Self::Repeat => along - along.floor(),
+            Self::Mirror => ((along * 0.5).round_ties_even() * 2.0 - along).abs(),
         }
-        (match self {
-            Self::Clamp => texel.min(size - 1).max(0),
-            Self::Repeat => texel.rem_euclid(size),
-            Self::Mirror => texel.rem_euclid(2 * size).min((!texel).rem_euclid(2 * size)),
-        }) as usize
+    }
+
+    /// The texel at a whole number that is at most one beyond either edge.
+    #[inline(always)]
+    fn texel<S: Simd>(self, at: F8<S>, size: f32) -> U8<S> {
+        to_index(match self {
+            Self::Repeat => at.simd_lt(0.0).select(at + size, at.simd_ge(size).select(at - size, at)),
+            Self::Clamp | Self::Mirror => at.max(0.0).min(size - 1.0),
+        })
     }
 }
 
 impl Texels {
-    /// The linear value at `index`, or white where there is none.
+    /// The linear values at eight indices.
     #[inline(always)]
-    pub fn get(&self, index: usize) -> Vec4 {
-        let value = match self {
-            Self::Srgb(texels) => texels.get(index).map(|&[r, g, b, a]| {
-                let table = &*SRGB;
-                Vec4::new(table[usize::from(r)], table[usize::from(g)], table[usize::from(b)], f32::from(a) / 255.0)
-            }),
-            Self::Linear(texels) => texels.get(index).map(|bytes| Vec4::from(bytes.map(f32::from)) * (1.0 / 255.0)),
-            Self::Float(texels) => texels.get(index).copied(),
+    fn get<S: Simd>(&self, index: U8<S>) -> [F8<S>; 4] {
+        let (simd, bytes) = match self {
+            Self::Float(texels) => return columns4(index.simd, pick(bytemuck::cast_slice(texels), index)),
+            Self::Srgb(bytes) | Self::Linear(bytes) => (index.simd, bytes),
         };
-        value.unwrap_or(Vec4::ONE)
+        let packed = U8::load_array(simd, each!(pick(bytes, index), texel => u32::from_le_bytes(*texel)));
+        let mut channels = [splat(simd, 0.0); 4];
+        for (shift, channel) in (0..).step_by(8).zip(&mut channels) {
+            *channel = ((packed >> shift) & 255).cast_signed().to_float::<F8<S>>() * (1.0 / 255.0);
+            if shift < 24 && matches!(self, Self::Srgb(_)) {
+                *channel =
+                    channel.simd_le(0.04045).select(*channel * (1.0 / 12.92), polynomial(*channel, SRGB).min(1.0));
+            }
+        }
+        channels
     }
 }
 
 impl Texture {
-    /// The linear value at `uv`.
-    #[inline]
-    pub fn sample(&self, uv: Vec2) -> Vec4 {
-        let size = self.size.max(UVec2::ONE).as_ivec2();
-        let at = uv * size.as_vec2() - if self.smooth { 0.5 } else { 0.0 };
-        let at = at.max(Vec2::splat(-1e9)).min(Vec2::splat(1e9));
-        let floor = |value: f32| value as i32 - i32::from(value < value as i32 as f32);
-        let (x, y) = (floor(at.x), floor(at.y));
-        let column = |x: i32| self.wrap[0].apply(x, size.x);
-        let row = |y: i32| self.wrap[1].apply(y, size.y) * size.x as usize;
-        if !self.smooth {
-            return self.texels.get(row(y) + column(x));
+    /// The linear values at eight points. With `dither`, two random numbers pick one of the four
+    /// texels around each, which comes to their blend in the mean.
+    #[inline(always)]
+    pub(crate) fn sample<S: Simd>(&self, [u, v]: [F8<S>; 2], dither: Option<[F8<S>; 2]>) -> [F8<S>; 4] {
+        let ([across, down], size) = (self.wrap, self.size.max(UVec2::ONE).as_vec2());
+        let (mut x, mut y) = (across.fold(u) * size.x, down.fold(v) * size.y);
+        if self.smooth {
+            let [dx, dy] = dither.unwrap_or([splat(u.simd, 0.0); 2]);
+            (x, y) = (x + dx - 0.5, y + dy - 0.5);
         }
-        let (left, right) = (column(x), column(x + 1));
-        let across = |row: usize| self.texels.get(row + left).lerp(self.texels.get(row + right), at.x - x as f32);
-        across(row(y)).lerp(across(row(y + 1)), at.y - y as f32)
+        let (left, top) = (x.floor(), y.floor());
+        let (taps, mut sum) = (if self.smooth && dither.is_none() { 4 } else { 1 }, [splat(u.simd, 0.0); 4]);
+        for tap in 0..taps {
+            let (column, row) = (left + (tap % 2) as f32, top + (tap / 2) as f32);
+            let weight =
+                if taps == 1 { splat(u.simd, 1.0) } else { (1.0 - (x - column).abs()) * (1.0 - (y - row).abs()) };
+            let texels = self.texels.get(down.texel(row, size.y) * self.size.x + across.texel(column, size.x));
+            for (sum, value) in sum.iter_mut().zip(texels) {
+                *sum = value.mul_add(weight, *sum);
+            }
+        }
+        sum
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use canopy_math::dispatch;
+
     use super::*;
 
-    fn ramp(wrap: Wrap, smooth: bool) -> Texture {
-        let texels = Texels::Float((0..4).map(|x| Vec4::splat(x as f32)).collect());
-        Texture { size: UVec2::new(4, 1), texels, wrap: [wrap; 2], smooth }
+    fn red(texture: &Texture, u: f32) -> f32 {
+        dispatch!(simd => texture.sample([splat(simd, u); 2], None)[0][0])
     }
 
     #[test]
     fn each_wrap_mode_continues_the_texture_its_own_way() {
-        let row = |wrap| [-3.0, -1.0, 4.0, 6.0].map(|x| ramp(wrap, false).sample(Vec2::splat((x + 0.5) / 4.0)).x);
+        let texels = Texels::Float((0..4).map(|x| Vec4::splat(x as f32)).collect());
+        let ramp = |wrap, smooth| Texture { size: UVec2::new(4, 1), texels: texels.clone(), wrap: [wrap; 2], smooth };
+        let row = |wrap| [-3.0, -1.0, 4.0, 6.0].map(|x| red(&ramp(wrap, false), (x + 0.5) / 4.0));
         assert_eq!(row(Wrap::Clamp), [0.0, 0.0, 3.0, 3.0]);
         assert_eq!(row(Wrap::Repeat), [1.0, 3.0, 0.0, 2.0]);
         assert_eq!(row(Wrap::Mirror), [2.0, 0.0, 3.0, 1.0]);
-        assert!(ramp(Wrap::Mirror, true).sample(Vec2::new(f32::NAN, f32::INFINITY)).is_finite());
+        assert_eq!([Wrap::Repeat, Wrap::Clamp].map(|wrap| red(&ramp(wrap, true), 1.0)), [1.5, 3.0]);
+        assert!(red(&ramp(Wrap::Mirror, true), f32::NAN).is_finite());
     }
 
     #[test]
     fn srgb_is_decoded_before_it_is_blended() {
-        let texels = Texels::Srgb(vec![[0; 4], [255; 4]]);
-        let texture = Texture { size: UVec2::new(2, 1), texels, wrap: [Wrap::Clamp; 2], smooth: true };
-        assert!((texture.sample(Vec2::splat(0.5)).x - 0.5).abs() < 1e-6);
+        let pair = |a, b| Texture {
+            size: UVec2::new(2, 1),
+            texels: Texels::Srgb(vec![[a; 4], [b; 4]]),
+            wrap: [Wrap::Clamp; 2],
+            smooth: true,
+        };
+        assert!((red(&pair(0, 255), 0.5) - 0.5).abs() < 1e-6);
+        for byte in 11..=255 {
+            let exact = ((f32::from(byte) / 255.0 + 0.055) / 1.055).powf(2.4);
+            assert!((red(&pair(byte, byte), 0.5) / exact - 1.0).abs() < 1e-3);
+        }
     }
 }

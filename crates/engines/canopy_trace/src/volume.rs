@@ -45,7 +45,9 @@ impl PartialEq for Volume {
 
 /// Per metre: extinction, the radiance sent all around, the radiance that the sun's phase function
 /// scales, and the luminance of the emission within the first of those.
-type Voxel = [f32; 8];
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(32))]
+struct Voxel([f32; 8]);
 
 /// A [`Volume`] in scene space. Its grid space is that of the cropped grid.
 pub(crate) struct Cloud {
@@ -57,8 +59,9 @@ pub(crate) struct Cloud {
     albedo: Albedo,
     emission: Option<[Grid<f32>; 3]>,
     voxels: Vec<Voxel>,
-    /// For each cell, whether it or any of the seven above it along the axes holds gas.
-    occupied: Vec<bool>,
+    /// For each cell, 0 if it or any of the seven above it along the axes holds gas. Otherwise the
+    /// nearest such cell is at least this far off along some axis.
+    clearance: Vec<u8>,
     /// The direction to the brightest sun, and the optical depth from each cell to it.
     sun: Option<(Vec3, Grid<f32>)>,
     /// A march's step, in cells.
@@ -93,7 +96,7 @@ impl Cloud {
             },
             emission: gas.emission.as_ref().map(|grids| grids.each_ref().map(crop)),
             voxels: Vec::new(),
-            occupied: Vec::new(),
+            clearance: Vec::new(),
             sun: None,
             stride: (whole[1] - whole[0]).max_element() / volume.steps.clamp(1, 1024) as f32,
             anisotropy: volume.anisotropy.clamp(-0.99, 0.99),

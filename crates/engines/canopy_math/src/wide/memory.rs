@@ -16,6 +16,22 @@ pub fn store<S: Simd>(lanes: F8<S>, values: &mut [f32], start: usize) {
     lanes.store_slice(&mut values[start..start + LANES]);
 }
 
+/// [`load`] from a list that may end before the last lane, with zero beyond it.
+#[inline(always)]
+pub fn load_partial<S: Simd>(simd: S, values: &[f32], start: usize) -> F8<S> {
+    let padded = || std::array::from_fn(|lane| values.get(start + lane).copied().unwrap_or_default());
+    F8::load_array(simd, values[start..].first_chunk().copied().unwrap_or_else(padded))
+}
+
+/// [`store`] into a list that may end before the last lane.
+#[inline(always)]
+pub fn store_partial<S: Simd>(lanes: F8<S>, values: &mut [f32], start: usize) {
+    match values[start..].first_chunk_mut() {
+        Some(whole) => *whole = lanes.to_array(),
+        None => values[start..].iter_mut().zip(lanes.to_array()).for_each(|(target, value)| *target = value),
+    }
+}
+
 /// `items[index]` for each lane. An index past the end reads the last item, so idle lanes are safe.
 ///
 /// # Panics

@@ -157,6 +157,13 @@ impl<S: Simd> V8<S> {
         self.dot(Self::splat(self.x.simd, LUMINANCE))
     }
 
+    /// One over each component, and a huge number of the same sign for one near zero.
+    #[inline(always)]
+    pub fn reciprocal(self) -> Self {
+        let size = self.abs().max(Self::uniform(splat(self.x.simd, 1e-20)));
+        Self::new(1.0 / size.x.copysign(self.x), 1.0 / size.y.copysign(self.y), 1.0 / size.z.copysign(self.z))
+    }
+
     /// e to the power of each component.
     #[inline(always)]
     pub fn exp(self) -> Self {

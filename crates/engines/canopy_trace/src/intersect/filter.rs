@@ -1,9 +1,15 @@
 //! Hits that may not count: cut-outs, translucent surfaces, and things that cast no shadow.
 
+use canopy_math::{dispatch, wide::*};
 use glam::Vec3;
 
 use super::Rays;
-use crate::{material::passage, sampler::hash, scene::Scene};
+use crate::{
+    material::{first_lane, passage},
+    mesh::Spots,
+    sampler::hash,
+    scene::{Scene, flag},
+};
 
 /// A ray's meeting with a triangle.
 pub struct Candidate {
@@ -21,12 +27,16 @@ impl Candidate {
     #[inline(never)]
     pub fn stops(&self, scene: &Scene, rays: &Rays, tint: Option<&mut Vec3>) -> bool {
         let placed = &scene.placed[self.instance as usize];
-        let (material, [u, v]) = (&placed.source.material, self.weights);
-        let spot = match self.loose {
-            true => placed.spot(self.triangle, u, v),
-            false => crate::mesh::Spot::new(&placed.source.mesh, self.triangle, u, v),
+        let (material, [u, v]) =
+            (&placed.source.material, if self.loose { placed.own_order(self.weights) } else { self.weights });
+        let look = match placed.flags & flag::DETAILED {
+            0 => placed.look,
+            _ => dispatch!(simd => {
+                let spots = Spots::new(&placed.source.mesh, U8::splat(simd, self.triangle), [splat(simd, u), splat(simd, v)]);
+                first_lane(material.look(simd, scene.exposure, Some(&spots)))
+            }),
         };
-        let presence = material.presence(&spot);
+        let presence = look[2][7];
         let Some(tint) = tint else {
             let place = rays.planes[..6].iter().fold(rays.seed, |mixed, plane| hash(mixed ^ plane[self.ray].to_bits()));
             let chance = hash(hash(place ^ self.instance) ^ self.triangle) >> 8;
@@ -37,7 +47,7 @@ impl Candidate {
             if material.is_see_through() {
                 let [a, b, c] = placed.corners(self.triangle);
                 let cosine = (b - a).cross(c - a).normalize_or_zero().dot(rays.direction(self.ray)).abs();
-                through = passage(&material.look_at(scene.exposure, &spot), cosine.min(1.0));
+                through = passage(&look, cosine.min(1.0));
             }
             *tint *= Vec3::ONE.lerp(through, presence);
         }

@@ -9,7 +9,12 @@ use std::hint::select_unpredictable;
 
 use canopy_math::wide::*;
 
-use super::{Hits, MISS, Rays, filter::Candidate, query};
+use super::{
+    Hits, LOOSE, MISS, Rays, SLACK,
+    filter::Candidate,
+    query, resolve,
+    triangle::{Axis, SHEARED, Sheared},
+};
 use crate::{
     bvh::{Node, Pack, link},
     scene::{Scene, flag},
@@ -18,10 +23,6 @@ use crate::{
 
 /// Rays that walk together. Their state has to stay in the first-level cache.
 pub const BATCH: usize = 128;
-/// The instance of a slot that walks the scene's own tree.
-const LOOSE: u32 = MISS - 1;
-/// Covers the rounding of a box's distances, so that no box is missed (Ize 2013).
-const SLACK: f32 = 1.0 + 1e-6;
 
 /// What a ray has yet to visit. The lowest eight entries end the walk.
 #[derive(Clone)]
@@ -31,25 +32,22 @@ struct Stack {
     distances: [f32; 256 + LANES],
 }
 
-pub struct Stacks(Box<[Stack; BATCH]>);
+pub struct Stacks(Box<[Stack; BATCH]>, [(u32, f32); 256]);
+
+impl Stacks {
+    /// The one stack of a packet: links, with their distances.
+    #[inline(always)]
+    pub fn packet(&mut self) -> &mut [(u32, f32)] {
+        &mut self.1
+    }
+}
 
 impl Default for Stacks {
     fn default() -> Self {
         let stacks = vec![Stack { links: [link::DONE; _], distances: [0.0; _] }; BATCH];
-        Self(stacks.into_boxed_slice().try_into().unwrap_or_else(|_| unreachable!("the lengths agree")))
+        Self(stacks.into_boxed_slice().try_into().unwrap_or_else(|_| unreachable!("the lengths agree")), [(0, 0.0); _])
     }
 }
-
-#[derive(Clone, Copy)]
-#[repr(u8)]
-enum Axis {
-    X,
-    Y,
-    Z,
-}
-
-/// The axes of a ray's own space, by the axis along which it runs fastest.
-const SHEARED: [[Axis; 3]; 3] = [[Axis::Y, Axis::Z, Axis::X], [Axis::Z, Axis::X, Axis::Y], [Axis::X, Axis::Y, Axis::Z]];
 
 /// A ray in the space of one tree.
 #[derive(Clone, Copy)]
@@ -75,6 +73,8 @@ struct Queue {
 pub struct Walk<'a, const QUERY: u8> {
     scene: &'a Scene,
     rays: Rays<'a>,
+    /// Each ray's place among the hits.
+    numbers: &'a [u32],
     hits: &'a mut Hits,
     start: usize,
     /// Each ray in its current instance, then each ray in the scene.
@@ -90,11 +90,12 @@ pub struct Walk<'a, const QUERY: u8> {
 }
 
 impl<'a, const QUERY: u8> Walk<'a, QUERY> {
-    pub fn new(scene: &'a Scene, rays: Rays<'a>, hits: &'a mut Hits) -> Self {
+    pub fn new(scene: &'a Scene, rays: Rays<'a>, numbers: &'a [u32], hits: &'a mut Hits) -> Self {
         let (nodes, packs) = (&scene.tree.nodes[..], &scene.tree.packs[..]);
         Self {
             scene,
             rays,
+            numbers,
             hits,
             start: 0,
             slots: [Slot { ray: [0.0; 8], nodes, packs, axes: SHEARED[0], flags: 0, instance: LOOSE }; _],
@@ -130,23 +131,13 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
                 self.enter_instances(simd);
             }
         }
-        self.hits.distance[start..start + count].copy_from_slice(&self.limits[..count]);
-        for ray in 0..count {
-            let (instance, triangle) = self.resolve(self.found[ray]);
-            (self.hits.instance[start + ray], self.hits.triangle[start + ray]) = (instance, triangle);
+        for (ray, &number) in self.numbers[start..start + count].iter().enumerate() {
+            let ([instance, triangle], number) = (self.found[ray], number as usize);
+            let (old, new) =
+                ((self.hits.instance[number], self.hits.triangle[number]), resolve(self.scene, instance, triangle));
+            (self.hits.instance[number], self.hits.triangle[number]) = select_unpredictable(instance == MISS, old, new);
+            self.hits.distance[number] = self.limits[ray];
         }
-    }
-
-    #[inline(always)]
-    fn resolve(&self, [instance, triangle]: [u32; 2]) -> (u32, u32) {
-        let own = (instance, triangle & flag::TRIANGLE);
-        let index = select_unpredictable(instance == LOOSE, own.1 as usize, usize::MAX);
-        let loose = self.scene.loose.as_slice();
-        *select_unpredictable(
-            index < loose.len(),
-            loose.get(index.min(loose.len().wrapping_sub(1))).unwrap_or(&own),
-            &own,
-        )
     }
 
     #[inline(always)]
@@ -156,11 +147,8 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
         self.found = [[MISS; 2]; _];
         self.queues[0].links = [link::NODE | link::WORLD; _];
         for first in (0..count).step_by(LANES) {
-            let [x, y, z, dx, dy, dz, limit] = self.rays.planes;
-            let at = start + first;
-            let origin = V8::new(load(simd, x, at), load(simd, y, at), load(simd, z, at));
-            let direction = V8::new(load(simd, dx, at), load(simd, dy, at), load(simd, dz, at));
-            let limit = load(simd, limit, at);
+            let ((origin, direction), limit) =
+                (self.rays.lines(simd, start + first), load(simd, self.rays.planes[6], start + first));
             store(limit, &mut self.limits, first);
             let lines = transpose([origin.x, origin.y, origin.z, direction.x, direction.y, direction.z, limit, limit]);
             let (rows, axes) = prepare(origin, direction);
@@ -170,13 +158,9 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
                 let slot = &mut self.slots[BATCH + ray];
                 (slot.ray, slot.axes) = (rows[lane].to_array(), SHEARED[axes[lane] as usize]);
             }
-            // A NaN would enter every box.
-            let sound = (origin.abs() + direction.abs()).element_sum().simd_lt(f32::MAX) & limit.simd_gt(0.0);
-            let live = sound & first_lanes(simd, count - first);
-            let queue = &mut self.queues[0];
-            (lane_indices(simd) + first as u32).compress(live).store_slice(&mut queue.rays[queue.len..][..LANES]);
-            queue.len += live.to_bitmask().count_ones() as usize;
+            (lane_indices(simd) + first as u32).store_slice(&mut self.queues[0].rays[first..][..LANES]);
         }
+        self.queues[0].len = count;
     }
 
     /// Sends each ray of a queue to the one for its new link.
@@ -235,48 +219,25 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
     }
 
     /// Tests a pack's triangles, and returns the link to visit next.
-    ///
-    /// The edge test is watertight (Woop, Benthin and Wald 2013). The distance comes from the plane's
-    /// equation, whose error does not grow with the triangle's size along it.
     #[inline(always)]
     fn visit_pack<S: Simd>(&mut self, simd: S, ray: usize, link: u32) -> u32 {
         let slot = self.slot(ray, link);
         let pack = &slot.packs[(link & link::INDEX) as usize];
         let [x, y, z] = [slot.axes[0] as usize, slot.axes[1] as usize, slot.axes[2] as usize];
         let origin = V8::new(splat(simd, slot.ray[x]), splat(simd, slot.ray[y]), splat(simd, slot.ray[z]));
-        let (shear_x, shear_y, scale) = (splat(simd, slot.ray[6]), splat(simd, slot.ray[7]), slot.ray[3 + z]);
-        let (mut corners, mut flat) = ([origin; 3], [(shear_x, shear_y); 3]);
-        for corner in 0..3 {
-            let rows = [&pack.corners[x][corner], &pack.corners[y][corner], &pack.corners[z][corner]];
-            let [x, y, z] = [
-                F8::load_array_ref(simd, rows[0]),
-                F8::load_array_ref(simd, rows[1]),
-                F8::load_array_ref(simd, rows[2]),
-            ];
-            corners[corner] = V8::new(x, y, z);
-            let relative = corners[corner] - origin;
-            flat[corner] = (relative.z.mul_sub(shear_x, relative.x), relative.z.mul_sub(shear_y, relative.y));
+        let shear = V8::new(splat(simd, slot.ray[6]), splat(simd, slot.ray[7]), splat(simd, slot.ray[3 + z]));
+        let mut corners = [origin; 3];
+        for (index, corner) in corners.iter_mut().enumerate() {
+            let [x, y, z] = [&pack.corners[x][index], &pack.corners[y][index], &pack.corners[z][index]];
+            *corner = V8::new(F8::load_array_ref(simd, x), F8::load_array_ref(simd, y), F8::load_array_ref(simd, z));
         }
-        // Not fused: an edge must give its two triangles exactly opposite values.
-        let [a, b, c] = flat;
-        let edges = V8::new(c.0 * b.1 - c.1 * b.0, a.0 * c.1 - a.1 * c.0, b.0 * a.1 - b.1 * a.0);
-        let inside = edges.min_element().simd_ge(0.0) | edges.max_element().simd_le(0.0);
-        let normal = (corners[1] - corners[0]).cross(corners[2] - corners[0]);
-        let slope = scale / normal.x.mul_add(shear_x, normal.y.mul_add(shear_y, normal.z));
-        let distance = normal.dot(corners[0] - origin) * slope;
-        let limit = self.limits[ray];
-        let mut hit = inside & distance.simd_gt(0.0) & distance.simd_lt(limit);
-
-        let flags = U8::load_array_ref(simd, &pack.triangles) | slot.flags;
-        if QUERY == query::VISIBLE {
-            let hiding = slope.simd_gt(0.0).select(U8::splat(simd, flag::HIDE_BACK), U8::splat(simd, flag::HIDE_FRONT));
-            hit &= (flags & hiding).simd_eq(0);
-        }
-        let instance = slot.instance;
+        let (limit, flags, instance) =
+            (self.limits[ray], U8::load_array_ref(simd, &pack.triangles) | slot.flags, slot.instance);
+        let meeting = Sheared { origin, shear }.meet::<QUERY>(corners, flags, splat(simd, limit));
+        let (mut hit, distance) = (meeting.hit, meeting.distance);
         let doubtful = hit & has_bits(flags, flag::FILTERED);
         if doubtful.any_true() {
-            let weights = [(edges.y / edges.element_sum()).to_array(), (edges.z / edges.element_sum()).to_array()];
-            hit &= !M8::from_bitmask(simd, self.rejected(ray, instance, pack, set_lanes(doubtful), weights));
+            hit &= !M8::from_bitmask(simd, self.rejected(ray, instance, pack, set_lanes(doubtful), meeting.weights()));
         }
 
         let any = hit.any_true();
@@ -310,10 +271,11 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
     fn rejected(&mut self, ray: usize, instance: u32, pack: &Pack, lanes: SetBits, weights: [[f32; 8]; 2]) -> u64 {
         let mut rejected = 0;
         for lane in lanes {
-            let (loose, (instance, triangle)) = (instance == LOOSE, self.resolve([instance, pack.triangles[lane]]));
+            let (loose, (instance, triangle)) =
+                (instance == LOOSE, resolve(self.scene, instance, pack.triangles[lane]));
             let weights = [weights[0][lane], weights[1][lane]];
             let candidate = Candidate { ray: self.start + ray, instance, triangle, weights, loose };
-            let tint = self.hits.tint.get_mut(candidate.ray).filter(|_| QUERY == query::SHADOW);
+            let tint = self.hits.tint.get_mut(self.numbers[candidate.ray] as usize);
             rejected |= u64::from(!candidate.stops(self.scene, &self.rays, tint)) << lane;
         }
         rejected
@@ -369,12 +331,7 @@ fn sort_keys<S: Simd>(mask: M8<S>, distances: F8<S>) -> I8<S> {
 #[inline(always)]
 fn prepare<S: Simd>(origin: V8<S>, direction: V8<S>) -> ([F8<S>; 8], [u32; 8]) {
     let (simd, d, size) = (origin.x.simd, direction, direction.abs());
-    let tiny = splat(simd, 1e-20);
-    let reciprocal = V8::new(
-        1.0 / size.x.max(tiny).copysign(d.x),
-        1.0 / size.y.max(tiny).copysign(d.y),
-        1.0 / size.z.max(tiny).copysign(d.z),
-    );
+    let reciprocal = d.reciprocal();
     let (along_x, along_y) = (size.x.simd_ge(size.y.max(size.z)), size.y.simd_ge(size.z));
     let turned = V8::select(along_y, V8::new(d.z, d.x, reciprocal.y), V8::new(d.x, d.y, reciprocal.z));
     let turned = V8::select(along_x, V8::new(d.y, d.z, reciprocal.x), turned);

@@ -1,10 +1,11 @@
 //! Lamps, flames and glowing triangles, in one form that eight lanes can sample together.
 
-use canopy_math::{bounds::Bounds, wide::*};
+use canopy_math::{bounds::Bounds, dispatch, wide::*};
 use glam::Vec3;
 
 use super::{Arrival, Lamp, UNREACHABLE, falloff};
 use crate::{
+    mesh::Spots,
     sampler::{Basis, on_circle},
     scene::{Placed, Scene, flag},
     stream::each,
@@ -77,11 +78,12 @@ impl Emitter {
     pub fn triangle(placed: &Placed, instance: u32, triangle: u32, exposure: f32) -> Option<(Self, Cluster)> {
         let mapped = placed.flags & flag::DETAILED != 0;
         let radiance = match mapped {
-            true => {
-                let spots = [(0.33, 0.33), (0.1, 0.1), (0.8, 0.1), (0.1, 0.8), (0.45, 0.1), (0.1, 0.45), (0.45, 0.45)];
-                spots.iter().map(|&(u, v)| glow(placed, triangle, u, v, exposure)).sum::<Vec3>() / spots.len() as f32
-            }
-            false => glow(placed, triangle, 0.0, 0.0, exposure),
+            true => dispatch!(simd => {
+                let u = F8::load_array(simd, [0.4, 0.25, 0.1, 0.8, 0.1, 0.45, 0.1, 0.45]);
+                let glow = glow(placed, triangle, [u, F8::load_array(simd, [0.25, 0.4, 0.1, 0.1, 0.8, 0.1, 0.45, 0.45])], exposure);
+                (0..LANES).map(|lane| glow.lane(lane)).sum::<Vec3>() / LANES as f32
+            }),
+            false => Vec3::from_slice(&placed.look[0][4..]) * placed.look[2][7],
         };
         let swapped = placed.flags & flag::DARK_FRONT != 0;
         let [a, b, c] = placed.corners(triangle);
@@ -97,10 +99,13 @@ impl Emitter {
     }
 }
 
-/// The radiance of a point of a triangle, times the chance that it is there.
-fn glow(placed: &Placed, triangle: u32, u: f32, v: f32, exposure: f32) -> Vec3 {
-    let (material, spot) = (&placed.source.material, placed.spot(triangle, u, v));
-    Vec3::from_slice(&material.look_at(exposure, &spot)[0][4..]) * material.presence(&spot)
+/// The radiance of points of a triangle, times the chance that it is there.
+#[inline(always)]
+fn glow<S: Simd>(placed: &Placed, triangle: u32, weights: [F8<S>; 2], exposure: f32) -> V8<S> {
+    let simd = weights[0].simd;
+    let spots = Spots::new(&placed.source.mesh, U8::splat(simd, triangle), placed.own_order(weights));
+    let [[.., r, g, b, _], _, [.., presence]] = placed.source.material.look(simd, exposure, Some(&spots));
+    V8::new(r, g, b) * presence
 }
 
 /// A point of each of eight emitters, which were picked by this `chance`, as seen `from` points.
@@ -141,8 +146,8 @@ pub fn sample<S: Simd>(
         density = flat.select(chance / solid_angle.max(1e-30), density);
         for lane in set_lanes(kind.simd_eq(kind::MAPPED)) {
             let Emitter { source: Some((instance, triangle)), swapped, .. } = *emitters[lane] else { continue };
-            let (u, v) = if swapped { (v[lane], u[lane]) } else { (u[lane], v[lane]) };
-            colour.set_lane(lane, glow(&scene.placed[instance as usize], triangle, u, v, scene.exposure));
+            let weights = if swapped { [v, u] } else { [u, v] };
+            colour.set_lane(lane, glow(&scene.placed[instance as usize], triangle, weights, scene.exposure).lane(lane));
         }
     }
     let distance = offset.length();

@@ -41,8 +41,15 @@ impl Wave {
         let live = live & !instance.simd_eq(MISS);
         let mut surface =
             Surface::new(scene, instance, triangle, path.direction.mul_add(distance, path.origin), path.direction);
-        let looks = surface.looks(scene, live, path.direction, &mut self.looks);
-        let (basis, blurred) = (Basis::around(surface.shading), has_bits(path.state, state::BLURRED));
+        let blurred = has_bits(path.state, state::BLURRED);
+        let textured = (live & has_bits(surface.flags, flag::DETAILED)).any_true();
+        let dither = if textured && (blurred | !live).all_true() {
+            Some(stage.dice.pair(path.key, Purpose::Lens))
+        } else {
+            None
+        };
+        let looks = surface.looks(scene, live, path.direction, dither);
+        let basis = Basis::around(surface.shading);
         let (bsdf, roughness) = match looks.layers {
             Some([row, [index, r, g, b, ..]]) => {
                 let leaving = surface.back & index.simd_gt(0.0);

@@ -60,14 +60,10 @@ impl Cloud {
             sums_z: sums(&self.extinction.values, area, usize::MAX),
         };
         let (mut voxels, mut occupied) =
-            (vec![[0.0; 8]; self.extinction.values.len()], vec![false; self.extinction.values.len()]);
+            (bytemuck::zeroed_vec(self.extinction.values.len()), vec![false; self.extinction.values.len()]);
         let slices = voxels.par_chunks_mut(area).zip(occupied.par_chunks_mut(area)).enumerate();
         slices.for_each(|(z, (voxels, occupied))| Wave::with(|wave| lighting.light_slice(wave, z, voxels, occupied)));
-        for step in [1, self.size().x as usize, area] {
-            let before = occupied.clone();
-            occupied.iter_mut().zip(before.iter().skip(step)).for_each(|(own, next)| *own |= next);
-        }
-        (self.voxels, self.occupied) = (voxels, occupied);
+        (self.voxels, self.clearance) = (voxels, clearance(occupied, [1, self.size().x as usize, area]));
         if let Some(mut splats) = self.splats.take() {
             splats.fill(self);
             self.splats = Some(splats);
@@ -148,6 +144,21 @@ impl Cloud {
     }
 }
 
+/// [`Cloud::clearance`], from the cells that hold gas. Rows run into each other, which errs on the safe side.
+fn clearance(mut near: Vec<bool>, strides: [usize; 3]) -> Vec<u8> {
+    let (mut before, mut clearance) = (near.clone(), vec![0; near.len()]);
+    for (growth, reached) in [(0, 1), (1, 2), (2, 4), (4, 8)] {
+        for stride in strides {
+            before.copy_from_slice(&near);
+            let (up, down) = ((stride * growth.max(1)).min(near.len()), (stride * growth).min(near.len()));
+            near.iter_mut().zip(&before[up..]).for_each(|(own, other)| *own |= other);
+            near[down..].iter_mut().zip(&before).for_each(|(own, other)| *own |= other);
+        }
+        clearance.iter_mut().zip(&near).for_each(|(own, near)| *own = if *near { *own } else { reached });
+    }
+    clearance
+}
+
 /// Running sums of values that lie `step` apart, which start again every `period` values.
 fn sums(values: &[f32], step: usize, period: usize) -> Vec<f32> {
     let mut sums = values.to_vec();
@@ -189,7 +200,7 @@ impl Lighting<'_> {
         dispatch!(simd => for group in filled.chunks(LANES) {
             let rows = transpose(self.surround(&self.cells(U8::from_slice(simd, group), z), &sums));
             for (&place, row) in group.iter().zip(rows) {
-                voxels[place as usize] = row.to_array();
+                voxels[place as usize].0 = row.to_array();
             }
         });
         for (number, beam) in self.beams.iter().enumerate() {
@@ -199,13 +210,13 @@ impl Lighting<'_> {
                 let fields = self.aim(&self.cells(U8::from_slice(simd, group), z), beam, swept);
                 wave.shadows.push(first_lanes(simd, count - start) & (fields[8] + fields[9] + fields[10]).simd_gt(0.0), fields);
             });
-            wave.hits.find::<{ query::SHADOW }>(self.scene, Rays::new(&wave.shadows, 0));
+            wave.hits.find::<{ query::SHADOW }>(self.scene, Rays::new(&wave.shadows, 0).coherent(true));
             dispatch!(simd => for start in wave.shadows.groups() {
                 let ([.., place, r, g, b], live) = wave.shadows.get::<_, 11>(simd, start);
                 let (open, tint) = wave.hits.passed(simd, start);
                 let rows = transpose(self.scatter(place.bitcast(), z, V8::new(r, g, b) * tint, swept));
                 for lane in set_lanes(live & open) {
-                    let voxel = &mut voxels[place[lane].to_bits() as usize];
+                    let voxel = &mut voxels[place[lane].to_bits() as usize].0;
                     *voxel = (F8::load_array(simd, *voxel) + rows[lane]).to_array();
                 }
             });

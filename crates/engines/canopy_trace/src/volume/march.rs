@@ -6,7 +6,7 @@ use canopy_math::{grid::Stencil, wide::*};
 use glam::Vec3;
 
 use super::Cloud;
-use crate::path::Path;
+use crate::{path::Path, stream::each};
 
 /// Rays that have bounced off something rough, and shadow rays, take steps this many times as long.
 const COARSE: f32 = 4.0;
@@ -25,15 +25,9 @@ impl<S: Simd> Chord<S> {
     /// The part of each ray that lies between two corners, and before `limit`.
     #[inline(always)]
     pub fn new(origin: V8<S>, direction: V8<S>, limit: F8<S>, [low, high]: [Vec3; 2]) -> Self {
-        let reciprocal = Self::reciprocal(direction);
+        let reciprocal = direction.reciprocal();
         let (a, b) = ((-origin + low) * reciprocal, (-origin + high) * reciprocal);
         Self { origin, direction, near: a.min(b).max_element().max(0.0), far: a.max(b).min_element().min(limit) }
-    }
-
-    #[inline(always)]
-    pub fn reciprocal(d: V8<S>) -> V8<S> {
-        let size = d.abs().max(V8::uniform(splat(d.x.simd, 1e-15)));
-        V8::new(1.0 / size.x.copysign(d.x), 1.0 / size.y.copysign(d.y), 1.0 / size.z.copysign(d.z))
     }
 
     #[inline(always)]
@@ -106,20 +100,40 @@ impl Cloud {
         let (mut left, length) =
             chord.steps(coarse.select(splat(simd, self.stride * COARSE), splat(simd, self.stride)));
         let mut point = chord.direction.mul_add(jitter.mul_add(length, chord.near), chord.origin);
+        let steps_per_cell = (chord.direction.abs().max_element() * length).max(1e-3).recip();
+        // Rays that see only a blur need no interpolation.
+        let rough = (coarse | !chord.exists()).all_true();
         loop {
             let going = left.simd_gt(0.0) & haze.through.simd_gt(OPAQUE);
             if !going.any_true() {
                 return;
             }
+            if rough {
+                haze.add(
+                    columns8(simd, pick(bytemuck::cast_slice(&self.voxels), self.nearest(point))),
+                    masked(going, length),
+                );
+                (point, left) = (chord.direction.mul_add(length, point), left - 1.0);
+                continue;
+            }
             let stencil = Stencil::new(self.size(), point);
-            let near_gas =
-                pick(&self.occupied, stencil.first).into_iter().rev().fold(0, |bits, &any| bits << 1 | u32::from(any));
-            let lanes = near_gas & going.to_bitmask() as u32;
+            let clearance =
+                I8::load_array(simd, each!(pick(&self.clearance, stencil.first), cells => i32::from(*cells)));
+            let lanes = (going & clearance.simd_eq(0)).to_bitmask() as u32;
             if lanes != 0 {
                 haze.add(self.blend(&stencil, lanes), length);
             }
-            (point, left) = (chord.direction.mul_add(length, point), left - 1.0);
+            let steps = ((clearance.to_float::<F8<S>>() - 1.0) * steps_per_cell).trunc().max(0.0) + 1.0;
+            (point, left) = (chord.direction.mul_add(length * steps, point), left - steps);
         }
+    }
+
+    /// The cell that each point lies in, or nearest to.
+    #[inline(always)]
+    fn nearest<S: Simd>(&self, point: V8<S>) -> U8<S> {
+        let (simd, size) = (point.x.simd, self.size());
+        let cell = point.max(V8::zero(simd)).min(V8::splat(simd, size.as_vec3() - 0.5));
+        to_index(cell.z.trunc().mul_add(size.y as f32, cell.y.trunc()).mul_add(size.x as f32, cell.x.trunc()))
     }
 
     /// The trilinear blend of the voxels in some `lanes`, and zero in the others.
@@ -133,8 +147,11 @@ impl Cloud {
             let block = &self.voxels[first[lane] as usize..][..=x + y + z];
             let mut edges = [splat(simd, 0.0); 4];
             for (edge, start) in edges.iter_mut().zip([0, y, z, y + z]) {
-                let ends = (F8::load_array_ref(simd, &block[start]), F8::load_array_ref(simd, &block[start + x]));
-                *edge = lerp(ends.0, ends.1, splat(simd, tx[lane]));
+                // SAFETY: `start + x` is at most `x + y + z`, the block's last index. One bounds check
+                // stands in for eight in the innermost loop of a march.
+                let (low, high) = unsafe { (block.get_unchecked(start), block.get_unchecked(start + x)) };
+                *edge =
+                    lerp(F8::load_array_ref(simd, &low.0), F8::load_array_ref(simd, &high.0), splat(simd, tx[lane]));
             }
             let (ty, tz) = (splat(simd, ty[lane]), splat(simd, tz[lane]));
             rows[lane] = lerp(lerp(edges[0], edges[1], ty), lerp(edges[2], edges[3], ty), tz);
@@ -165,11 +182,8 @@ impl Cloud {
         let (mut left, length) = chord.steps(splat(simd, self.stride * COARSE));
         let (mut point, mut sum) =
             (chord.direction.mul_add(jitter.mul_add(length, chord.near), chord.origin), splat(simd, 0.0));
-        let (last, size) = (V8::splat(simd, self.size().as_vec3() - 0.5), self.size());
         while left.simd_gt(0.0).any_true() {
-            let cell = point.max(V8::zero(simd)).min(last);
-            let index = (to_index(cell.z) * size.y + to_index(cell.y)) * size.x + to_index(cell.x);
-            sum += masked(left.simd_gt(0.0), gather(&self.extinction.values, index));
+            sum += masked(left.simd_gt(0.0), gather(&self.extinction.values, self.nearest(point)));
             (point, left) = (chord.direction.mul_add(length, point), left - 1.0);
         }
         exp(-sum * length)

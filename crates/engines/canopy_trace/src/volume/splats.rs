@@ -43,7 +43,7 @@ impl Splats {
             let mut points = V8::zero(simd);
             group.iter().enumerate().for_each(|(lane, middle)| points.set_lane(lane, *middle));
             for row in &transpose(cloud.blend(&Stencil::new(cloud.size(), points), 0xff))[..group.len()] {
-                self.voxels.push(row.to_array());
+                self.voxels.push(Voxel(row.to_array()));
             }
         });
     }
@@ -57,7 +57,7 @@ impl Splats {
         let mut going = chord.exists();
         // Measuring from the point of entry keeps a far camera precise.
         let (entry, end) = (direction.mul_add(chord.near, origin), chord.far - chord.near);
-        let (one, reciprocal) = (splat(simd, 1.0), Chord::reciprocal(direction));
+        let (one, reciprocal) = (splat(simd, 1.0), direction.reciprocal());
         let sign = V8::new(one.copysign(direction.x), one.copysign(direction.y), one.copysign(direction.z));
         let mut cell = V8::new(entry.x.floor(), entry.y.floor(), entry.z.floor())
             .max(V8::zero(simd))
@@ -74,7 +74,7 @@ impl Splats {
             let length = masked(going, ((nearest + half).min(end) - (nearest - half).max(0.0)).max(0.0));
             if length.simd_gt(0.0).any_true() {
                 let index = to_index(cell.dot(V8::splat(simd, Vec3::new(1.0, size.x, size.x * size.y))).max(0.0));
-                haze.add(columns8(simd, pick(&self.voxels, index)), length);
+                haze.add(columns8(simd, pick(bytemuck::cast_slice(&self.voxels), index)), length);
             }
             let exits = (to_middle + sign * 0.5) * reciprocal;
             let exit = exits.min_element();

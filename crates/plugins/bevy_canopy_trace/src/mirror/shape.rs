@@ -67,7 +67,8 @@ impl Shape {
             Ok(VertexAttributeValues::Uint16x4(joints)) => joints.clone(),
             _ => Vec::new(),
         };
-        let same = last.map(|last| last.triangles.clone()).filter(|known| **known == *triangles);
+        let same =
+            last.map(|last| last.triangles.clone()).filter(|known| known.as_flattened() == triangles.as_flattened());
         Ok(Self {
             vertices,
             triangles: same.unwrap_or_else(|| triangles.into()),

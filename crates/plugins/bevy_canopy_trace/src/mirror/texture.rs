@@ -61,7 +61,9 @@ fn layer(image: &Image, index: usize) -> Result<&[u8], String> {
         }
         TextureDataOrder::MipMajor => length,
     };
-    data.get(index * stride..index * stride + length).ok_or_else(|| "its data is only on the GPU".into())
+    data.get(index * stride..index * stride + length)
+        .filter(|bytes| !bytes.is_empty())
+        .ok_or_else(|| "it has no data on the CPU".into())
 }
 
 fn unreadable(format: TextureFormat) -> String {
