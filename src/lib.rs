@@ -75,3 +75,13 @@ impl PluginGroup for CanopyPlugins {
         group
     }
 }
+
+/// Compiles the manual's samples.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/ambient.md")]
+#[doc = include_str!("../docs/cloth.md")]
+#[doc = include_str!("../docs/fluid.md")]
+#[doc = include_str!("../docs/ghosts.md")]
+#[doc = include_str!("../docs/reconstruction.md")]
+#[doc = include_str!("../docs/tracing.md")]
+struct Manual;

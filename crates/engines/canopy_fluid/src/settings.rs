@@ -53,7 +53,7 @@ pub struct Faces {
 
 impl Default for Faces {
     fn default() -> Self {
-        Self { bottom: false, ..Self::all(true) }
+        Self { left: true, right: true, bottom: false, top: true, back: true, front: true }
     }
 }
 

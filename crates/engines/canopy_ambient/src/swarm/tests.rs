@@ -67,7 +67,7 @@ fn a_halved_count_keeps_the_survivors_and_a_lost_one_drains() {
     halved.resize(250, Onset::Gradual, &around);
     assert_eq!(halved.live().count(), 500);
     for _ in 0..50 {
-        [&mut whole, &mut halved].map(|swarm| swarm.step(STEP, &around));
+        _ = [&mut whole, &mut halved].map(|swarm| swarm.step(STEP, &around));
     }
     assert!(halved.live().eq(whole.live().take(250)));
     halved.resize(0, Onset::Gradual, &around);

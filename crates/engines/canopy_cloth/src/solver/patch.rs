@@ -111,7 +111,7 @@ impl Patch {
     /// Finishes the substep before this one, and flies this one up to its constraints.
     pub fn advance(&mut self, points: &mut [Point], substep: &Substep) {
         let points = points.as_chunks_mut().0;
-        let starts_tick = substep.index % TICK == 0;
+        let starts_tick = substep.index.is_multiple_of(TICK);
         if starts_tick && substep.index > 0 {
             self.sweep(points, substep, true, false);
         }

@@ -155,7 +155,7 @@ impl LightTree {
             let turns = has_bits(trails, 1);
             chance = open.select(chance * turns.select(second, 1.0 - second), chance);
             links = open.select(turns.select(right, left), links);
-            trails = trails >> 1;
+            trails >>= 1;
         }
     }
 }
