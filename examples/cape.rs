@@ -24,6 +24,8 @@ fn main() -> AppExit {
         .add_plugins((DefaultPlugins, ClothPlugin))
         .insert_resource(ClearColor(Color::srgb(0.62, 0.74, 0.88)))
         .insert_resource(GlobalAmbientLight { color: Color::srgb(0.8, 0.88, 1.0), brightness: 450.0, ..default() })
+        // Cloth takes at most two steps in a frame, so on a slow machine the figure waits for its cape.
+        .insert_resource(Time::<Virtual>::from_max_delta(2 * Clock::default().step()))
         .add_systems(Startup, set_up)
         .add_systems(Update, run)
         .run()

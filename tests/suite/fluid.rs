@@ -74,7 +74,13 @@ fn prewarming_skips_ahead_pausing_changes_nothing_and_a_reset_empties() {
         game.spawn((Fluid { prewarm, ..small() }, Emitter::default(), Transform::from_xyz(prewarm * 9.0, 0.0, 0.0)))
     });
     game.update();
-    assert!(smoke(&game, warm) > 10.0 * smoke(&game, cold));
+    let (early, warmed) = (smoke(&game, cold), smoke(&game, warm));
+    game.run(60);
+    assert!(
+        warmed > 2.0 * early && (warmed / smoke(&game, cold) - 1.0).abs() < 0.05,
+        "{early}, {warmed}, {}",
+        smoke(&game, cold)
+    );
     game.pause(true);
     let before = game.get::<Medium>(warm).0.clone();
     game.run(3);

@@ -22,7 +22,7 @@ pub struct Arguments {
     /// Paths per pixel [default: 512]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1_000_000))]
     spp: Option<u32>,
-    /// Scattering events: 0 shows emitters only, 1 adds direct light [default: 8, and 4 when live]
+    /// Scattering events: 0 shows emitters only, 1 adds direct light [default: 8]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(0..=64))]
     bounces: Option<u32>,
     /// Chooses the random numbers

@@ -30,9 +30,9 @@ pub(crate) struct Stiffness {
 }
 
 impl Stiffness {
-    /// `spacing` is the length of a typical edge.
-    pub fn new(fabric: &Fabric, secs: f32, spacing: f32) -> Self {
-        Self { membrane: Membrane::new(fabric, secs), bending: Bending::new(fabric, secs, spacing) }
+    /// For a step of `count` substeps. `spacing` is the length of a typical edge.
+    pub fn new(fabric: &Fabric, secs: f32, count: usize, spacing: f32) -> Self {
+        Self { membrane: Membrane::new(fabric, secs), bending: Bending::new(fabric, secs, count, spacing) }
     }
 }
 

@@ -69,7 +69,7 @@ pub struct Physics {
     /// The density of the air, in kg/m³. At 0 there is no wind, drag or lift.
     #[cfg_attr(feature = "reflect", reflect(@0.0..=2000.0))]
     pub air_density: f32,
-    /// Multiplies the push and the buoyancy of smoke and fire. 1 is physical.
+    /// Multiplies the lift that hot gas gives it. 1 is physical.
     #[cfg_attr(feature = "reflect", reflect(@0.0..=100.0))]
     pub plume_force: f32,
     /// The gap that the cloth keeps from colliders, in metres.

@@ -23,8 +23,14 @@ use crate::{
 /// Substeps between two looks at the air and the colliders.
 const TICK: usize = 4;
 /// How much faster than a fall across the whole cloth a pull must cross one edge. Stretch under
-/// gravity goes with one over its square, at any size and resolution.
-const PULL_SPEED: f32 = 10.0;
+/// gravity goes with one over its square, at any size and resolution. The first is for few particles,
+/// and the second for many, where substeps are dear.
+const PULL_SPEED: [f32; 2] = [10.0, 5.9];
+/// The particles at which it lies halfway between them.
+const MANY: f32 = 2500.0;
+/// The share of the constraints' last correction that a substep applies again before it solves them.
+/// A steady load then leaves that much less stretch. From a half upwards, the lag feeds vibration.
+const WARM_START: f32 = 0.45;
 /// The share of the air's dynamic pressure that loads a fluttering cloth, as gravity does.
 const FLUTTER: f32 = 0.15;
 /// A cloth whose every particle is slower than this, in m/s, is at rest.
@@ -225,10 +231,12 @@ impl Solver {
     fn run_substeps(&mut self, secs: f32, guide_speed: f32, air_speed: f32) {
         let Self { pattern, fabric, physics, points, snapshot, patches, obstacles, self_collision, .. } = self;
         let load = 9.81 + FLUTTER * 0.5 * physics.air_density * air_speed * air_speed / fabric.density;
-        let rate = (PULL_SPEED * (load * pattern.diameter).sqrt() / pattern.spacing).clamp(360.0, 6000.0);
+        let pull = PULL_SPEED[1] + (PULL_SPEED[0] - PULL_SPEED[1]) * MANY / (MANY + points.len() as f32);
+        let rate = (pull * (load * pattern.diameter).sqrt() / pattern.spacing).clamp(360.0, 6000.0);
         let count = ((secs * rate * physics.quality / TICK as f32).round() as usize).max(1) * TICK;
         let secs = secs / count as f32;
-        let stiffness = Stiffness::new(fabric, secs, pattern.spacing);
+        // Warm starts repeat each correction, so the fabric is softened to match.
+        let stiffness = Stiffness::new(fabric, secs * (1.0 - WARM_START).sqrt(), count, pattern.spacing);
         for index in 0..=count {
             if index % TICK == 0 && index < count {
                 snapshot.copy_from_slice(points);

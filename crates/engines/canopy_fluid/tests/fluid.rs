@@ -118,11 +118,9 @@ fn every_open_face_drains_and_the_empty_box_sleeps() {
                 ..Surroundings::none()
             },
         );
-        let full = solver.total_smoke();
-        run(&mut solver, 900, &Surroundings::none());
-        assert!(solver.total_smoke() < 0.02 * full, "{direction}: {} of {full}", solver.total_smoke());
-        solver.air = Air { dissipation: 5.0, cooling: 5.0, ..solver.air };
-        run(&mut solver, 60, &Surroundings::none());
+        assert!(!solver.is_asleep());
+        let gas = run(&mut solver, 900, &Surroundings::none());
+        assert_eq!(gas.extinction.values.iter().sum::<f32>(), 0.0, "{direction}");
         assert!(solver.is_asleep() && !solver.step(STEP, &Surroundings::none()));
     }
 }

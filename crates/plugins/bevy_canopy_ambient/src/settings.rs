@@ -78,7 +78,7 @@ bevy_canopy_core::presets! {
 
 /// How an effect's particles look.
 #[derive(Reflect, Clone, Copy, Debug, PartialEq)]
-#[reflect(Default)]
+#[reflect(Default, Clone)]
 pub struct Look {
     /// The picture on each.
     pub stamp: Stamp,

@@ -23,7 +23,10 @@ impl Stats {
 }
 
 pub(crate) fn plugin(app: &mut App) {
-    app.init_resource::<Stats>().add_systems(First, diagnose.run_if(resource_exists::<DiagnosticsStore>));
+    app.init_resource::<Stats>().add_systems(
+        First,
+        diagnose.after(bevy::ecs::message::MessageUpdateSystems).run_if(resource_exists::<DiagnosticsStore>),
+    );
 }
 
 fn diagnose(

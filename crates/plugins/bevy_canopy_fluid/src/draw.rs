@@ -42,7 +42,10 @@ pub fn plugin(app: &mut App) {
         }
     });
     let drawable = |materials: Option<Res<Assets<CloudMaterial>>>| materials.is_some();
-    app.add_systems(PostUpdate, (add_parts, update_parts).chain().run_if(drawable).in_set(CanopySystems::Present));
+    app.add_systems(
+        PostUpdate,
+        (add_parts, update_parts).chain().run_if(drawable).after(CanopySystems::Present).before(CanopySystems::Ambient),
+    );
 }
 
 fn add_parts(

@@ -39,7 +39,7 @@ impl Default for PathTraced {
             size: UVec2::new(448, 336),
             sizing: Sizing::FollowCamera,
             mode: TraceMode::Automatic,
-            live_bounces: 4,
+            live_bounces: 8,
             bounces: 8,
             samples: 512,
             seed: 0,

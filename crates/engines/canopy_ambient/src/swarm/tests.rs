@@ -134,8 +134,11 @@ fn particles_ride_the_gas_inside_its_box_and_the_wind_outside() {
 #[test]
 fn quads_face_the_camera_and_are_never_thinner_than_two_pixels() {
     let wind = WindField::steady(Vec3::new(3.0, 0.0, 2.0));
-    for ([a, b, c, _], opacity) in shown(&settled(&rain(), 500, &open(&wind)), 0.0) {
-        assert!(a.z > 0.0 || (b - a).cross(c - b).normalize().z > 0.99);
+    let mut ahead = shown(&settled(&rain(), 500, &open(&wind)), 0.0);
+    ahead.retain(|(quad, _)| quad.iter().all(|corner| corner.z < 0.0));
+    assert!(ahead.len() > 200);
+    for ([a, b, c, _], opacity) in ahead {
+        assert!((b - a).cross(c - b).normalize().z > 0.99);
         assert!(a.distance(b) > 0.99 * 0.004 * a.midpoint(c).z.abs() && opacity <= 1.0);
     }
 }

@@ -148,10 +148,8 @@ impl Probe {
         let [front, back] = temperatures;
         let lightness = (-front_is_up.select(front / back, back / front) + 1.0).max(0.0);
         let weight = physics.air_density * self.stand_off * HOT_LAYER * physics.plume_force;
-        Some((
-            flow * physics.plume_force.sqrt(),
-            lightness * upward * front_is_up.select(shares[1], shares[0]) * weight,
-        ))
+        // The flow is never amplified: the sheet stirs it itself, and would flap ever harder.
+        Some((flow, lightness * upward * front_is_up.select(shares[1], shares[0]) * weight))
     }
 }
 

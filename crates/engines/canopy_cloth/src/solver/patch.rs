@@ -4,7 +4,7 @@ use canopy_math::{dispatch, wide::*};
 use glam::{Mat3A, Vec3};
 
 use super::{
-    TICK,
+    TICK, WARM_START,
     air::Airflow,
     contact::{Obstacles, Plane},
     tether::Tether,
@@ -64,6 +64,8 @@ pub(super) struct Block {
     /// Where free flight led in this substep. The velocity gains whatever the constraints add to
     /// that, which keeps the rounding of positions out of it.
     pub flown: Vectors,
+    /// The part of the last substep's correction that the next one starts with.
+    warm_start: Vectors,
     pub airflow: Airflow,
     pub tethers: Vec<Tether>,
     pub planes: Vec<Plane>,
@@ -94,10 +96,11 @@ pub(super) struct Patch {
 
 impl Block {
     pub fn stop(&mut self) {
-        self.velocity = Vectors::default();
+        (self.velocity, self.warm_start) = Default::default();
     }
 
     pub fn turn(&mut self, matrix: &Mat3A) {
+        self.warm_start = Vectors::default();
         (0..LANES).for_each(|lane| self.velocity.set_lane(lane, *matrix * self.velocity.lane(lane)));
     }
 }
@@ -134,6 +137,7 @@ impl Patch {
                 let mut velocity = block.velocity.get(simd);
                 if settle {
                     let flown = block.flown.get(simd);
+                    block.warm_start.set((position - flown) * WARM_START);
                     for tether in &block.tethers {
                         position = tether.restrain(position, fraction);
                     }
@@ -146,6 +150,7 @@ impl Patch {
                     velocity = V8::select(weight.simd_gt(0.0), block.airflow.blow(velocity + fall), velocity);
                     position = velocity.mul_add(splat(simd, secs), position);
                     block.flown.set(position);
+                    position += block.warm_start.get(simd).masked(weight.simd_gt(0.0));
                 }
                 block.velocity.set(velocity);
                 write(position, weight, points);

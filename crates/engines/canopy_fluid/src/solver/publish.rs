@@ -11,6 +11,9 @@ use rayon::prelude::*;
 use super::{CLEAR, Dye, Solver};
 use crate::blackbody::{DARK, glow};
 
+/// The share of a box's longest edge over which its gas fades at an open face.
+const FEATHER: f32 = 0.1;
+
 impl Solver {
     /// Overwrites `gas`, in the memory that it has. An empty box is one cell of still air.
     pub fn publish(&self, gas: &mut Gas) {
@@ -50,6 +53,9 @@ impl Solver {
             });
             grids
         });
+        std::iter::once(&mut gas.extinction)
+            .chain(gas.emission.iter_mut().flatten())
+            .for_each(|grid| self.feather(grid));
         gas.albedo = match (&self.dye, std::mem::take(&mut gas.albedo)) {
             (Dye::Mixed(dye), old) => {
                 let mut grids = if let Albedo::Varying(grids) = old { grids } else { Default::default() };
@@ -61,6 +67,25 @@ impl Solver {
             (Dye::Uniform(colour), _) => Albedo::Uniform(*colour),
             (Dye::Unknown, _) => Albedo::Uniform(Vec3::ONE),
         };
+    }
+
+    /// Fades a grid out towards each open face, so that gas leaves the box with no visible edge.
+    fn feather(&self, grid: &mut Grid<f32>) {
+        let (size, width) = (grid.size, (self.domain.resolution as f32 * FEATHER).max(1.0));
+        let [across, up, deep]: [Vec<f32>; 3] = std::array::from_fn(|axis| {
+            let ([low, high], count) = (self.domain.open.by_axis()[axis], size[axis]);
+            let fade = |open: bool, inside: u32| match open {
+                true => ((inside as f32 + 0.5) / width.min(count as f32 / 4.0)).min(1.0).powi(2),
+                false => 1.0,
+            };
+            (0..count).map(|cell| fade(low, cell) * fade(high, count - 1 - cell)).collect()
+        });
+        let slices = grid.values.par_chunks_mut((size.x * size.y) as usize).zip(deep).with_min_len(16);
+        slices.for_each(|(slice, deep)| {
+            dispatch!(_simd => for (row, up) in slice.chunks_mut(across.len()).zip(&up) {
+                row.iter_mut().zip(&across).for_each(|(value, across)| *value *= across * up * deep);
+            });
+        });
     }
 
     /// Fills grids with a function of fields, and says whether its flag was set in any cell.

@@ -124,15 +124,35 @@ impl Blend<'_> {
             // A reflection does not move with its surface, so a moving mirror forgets quickly.
             let slip = speed * span.read(&self.frame.gloss);
             age = (old_age + 1.0).min((self.history.max_age as f32 / slip.mul_add(2.0, 1.0)).max(1.0));
+            let before = old.luminance();
+            let old_variance = (old_moment - before * before).max(0.0);
+            // Where few paths find light, nine often miss it, and their bound alone would darken the surface.
+            let sparse = old_variance.simd_gt(before * before * 0.5) & (old - high).max_element().simd_gt(0.0);
+            if sparse.any_true() {
+                high = V8::select(sparse, self.brightest_further_out(span, &surface, high), high);
+            }
             let bounded = old.max(low).min(high);
-            let (before, after) = (old.luminance(), bounded.luminance());
-            let old_variance = (old_moment - before * before).max(0.0) * (after / before.max(1e-20)).min(1.0);
+            let after = bounded.luminance();
+            let old_variance = old_variance * (after / before.max(1e-20)).min(1.0);
             light = bounded.lerp(fresh, age.recip());
             moment = lerp(after.mul_add(after, old_variance), moment, age.recip());
         }
         let temporal = (moment - light.luminance() * light.luminance()).max(0.0);
         let variance = lerp(spatial, temporal, saturate((age - 2.0) * 0.2) * 0.9) / age;
         ([light.x, light.y, light.z, moment, masked(eligible, age)], [light.x, light.y, light.z, variance])
+    }
+
+    /// Raises `high` to the light on the same surface two and three pixels away.
+    #[inline(always)]
+    fn brightest_further_out<S: Simd>(&self, span: Span<S>, surface: &Surface<S>, mut high: V8<S>) -> V8<S> {
+        for reach in [2, 3] {
+            for (dx, dy) in NEIGHBOURS {
+                let there = span.moved(dx * reach, dy * reach);
+                let alike = surface.likeness(self.surfaces[0].at(there), 1.5 * reach as f32, SHARPNESS).simd_gt(0.0);
+                high = high.max(self.fresh.at(there).vector(0).masked(alike));
+            }
+        }
+        high
     }
 
     /// The history where these surfaces were, from those of its four pixels that showed them.

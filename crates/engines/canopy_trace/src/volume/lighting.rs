@@ -310,10 +310,21 @@ impl Lighting<'_> {
             let quarter = exp(gather(&depths.values, cells.index) * -0.25);
             let direct = (quarter * quarter) * (quarter * quarter);
             // One octave of multiple scattering (Wrenninge 2013), which vanishes in thin smoke.
-            (around, sunlight) = (around * cells.albedo * (quarter - direct), scattered * direct);
+            (around, sunlight) = (
+                around * V8::new(echo(cells.albedo.x), echo(cells.albedo.y), echo(cells.albedo.z)) * (quarter - direct),
+                scattered * direct,
+            );
         }
         [zero, around.x, around.y, around.z, sunlight.x, sunlight.y, sunlight.z, zero]
     }
+}
+
+/// The strength of the octave that makes a deep cloud as bright, seen from the sun, as Hapke's form of
+/// Chandrasekhar's H function says. A tenth of the light is taken to leave by a plume's sides.
+#[inline(always)]
+fn echo<S: Simd>(albedo: F8<S>) -> F8<S> {
+    let h = 3.0 / (1.0 - albedo * 0.9).sqrt().mul_add(2.0, 1.0);
+    h.mul_sub(h, 1.0) * (1.0 / 0.6)
 }
 
 #[inline(always)]

@@ -72,7 +72,9 @@ fn incoming(world: vec3<f32>, point: vec3<f32>, direction: vec3<f32>, albedo: ve
         let phase = (1.0 - g * g) * pow(1.0 + g * g - 2.0 * g * dot(direction, (*sun).direction_to_light), -1.5);
         let diffused = exp(-0.25 * depth_towards(point, (*sun).direction_to_light, SHADOW_STEPS));
         let direct = diffused * diffused * diffused * diffused;
-        light += (*sun).color.rgb * open * ALL_AROUND * (direct * phase + albedo * (diffused - direct));
+        // One octave of multiple scattering, as strong as the tracer's.
+        let h = 3.0 / (1.0 + 2.0 * sqrt(1.0 - 0.9 * albedo));
+        light += (*sun).color.rgb * open * ALL_AROUND * (direct * phase + (h * h - 1.0) / 0.6 * (diffused - direct));
 #ifdef ENVIRONMENT_MAP
         // Stands in for the sky, as a share of the sun.
         light += (*sun).color.rgb * 0.025 * (above + before);
