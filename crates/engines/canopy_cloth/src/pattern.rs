@@ -15,7 +15,7 @@ use crate::constraint::Constraints;
 pub const MAX_TRIANGLES: usize = 200_000;
 const MAX_TRIANGLES_AT_A_VERTEX: usize = 1024;
 /// The most particles that one thread takes. Less work would not repay meeting at every substep.
-const PATCH: usize = 3000;
+const PATCH: usize = 4200;
 
 /// Why a mesh cannot be cloth.
 #[derive(thiserror::Error, Clone, Copy, Debug, PartialEq)]

@@ -25,12 +25,12 @@ const TICK: usize = 4;
 /// How much faster than a fall across the whole cloth a pull must cross one edge. Stretch under
 /// gravity goes with one over its square, at any size and resolution. The first is for few particles,
 /// and the second for many, where substeps are dear.
-const PULL_SPEED: [f32; 2] = [10.0, 5.9];
+const PULL_SPEED: [f32; 2] = [10.0, 6.6];
 /// The particles at which it lies halfway between them.
 const MANY: f32 = 2500.0;
 /// The share of the constraints' last correction that a substep applies again before it solves them.
 /// A steady load then leaves that much less stretch. From a half upwards, the lag feeds vibration.
-const WARM_START: f32 = 0.45;
+const WARM_START: f32 = 0.4;
 /// The share of the air's dynamic pressure that loads a fluttering cloth, as gravity does.
 const FLUTTER: f32 = 0.15;
 /// A cloth whose every particle is slower than this, in m/s, is at rest.

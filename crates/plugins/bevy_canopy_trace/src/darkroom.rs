@@ -57,7 +57,7 @@ impl Darkroom {
         let Order { work, settings, camera, size, surroundings, items, film, finishing, cancel } = order;
         let viewpoint = Vec3::from(camera.transform.translation);
         stats.time("scene_ms", || {
-            let rebuilt = self.set.update(items, surroundings);
+            let rebuilt = self.set.update(items, surroundings, matches!(work, Work::Live { .. }));
             self.scene.take_if(|(_, from)| rebuilt || from.distance(viewpoint) > 16.0);
             self.scene.get_or_insert_with(|| (Scene::new(self.set.describe(), viewpoint), viewpoint));
         });

@@ -32,7 +32,10 @@ pub struct Set {
 
 impl Set {
     /// Takes in changes, and says whether the traced scene differs from the last one.
-    pub fn update(&mut self, items: Vec<(Entity, Option<Item>)>, surroundings: Option<Surroundings>) -> bool {
+    ///
+    /// With `refit`, a deformed mesh keeps its tree. That is quicker, but rounding then depends on
+    /// which earlier frames were traced.
+    pub fn update(&mut self, items: Vec<(Entity, Option<Item>)>, surroundings: Option<Surroundings>, refit: bool) -> bool {
         let mut changed = surroundings.is_some() || !self.moved.is_empty();
         for entity in self.moved.drain(..) {
             self.traced.entry(entity).and_modify(|built| built.past = None);
@@ -61,9 +64,9 @@ impl Set {
         let shared: HashMap<usize, _> =
             unposed.map(|(_, item, old)| (Arc::as_ptr(&item.shape).addr(), (item, old))).collect();
         let shared: Vec<(&Item, &Option<Built>)> = shared.into_values().collect();
-        shared.into_par_iter().for_each(|(item, old)| _ = item.shape.built.set(build(item, old.as_ref())));
+        shared.into_par_iter().for_each(|(item, old)| _ = item.shape.built.set(build(item, old.as_ref().filter(|_| refit))));
         let built: Vec<(Entity, Built)> =
-            due.into_par_iter().map(|(entity, item, old)| (entity, follow(item, old))).collect();
+            due.into_par_iter().map(|(entity, item, old)| (entity, follow(item, old, refit))).collect();
         changed |= !built.is_empty();
         self.moved.extend(built.iter().filter(|(_, built)| built.past.is_some()).map(|(entity, _)| entity));
         self.traced.extend(built);
@@ -115,10 +118,10 @@ fn build(item: &Item, old: Option<&Built>) -> Arc<Mesh> {
     })
 }
 
-fn follow(item: Item, old: Option<Built>) -> Built {
+fn follow(item: Item, old: Option<Built>, refit: bool) -> Built {
     let unchanged = old.as_ref().filter(|old| Arc::ptr_eq(&item.shape, &old.item.shape) && item.pose == old.item.pose);
     let ready = unchanged.map(|old| &old.mesh).or(item.shape.built.get().filter(|_| item.pose.is_none()));
-    let mesh = ready.cloned().unwrap_or_else(|| build(&item, old.as_ref()));
+    let mesh = ready.cloned().unwrap_or_else(|| build(&item, old.as_ref().filter(|_| refit)));
     let past = old.map(|old| Past {
         transform: old.item.transform,
         mesh: (continues(&item, &old) && !Arc::ptr_eq(&old.mesh, &mesh)).then_some(old.mesh),
