@@ -39,6 +39,12 @@ impl WindField {
         Self { mean: velocity, waves: Vec::new() }
     }
 
+    /// Takes every wind away, and keeps the memory.
+    pub fn calm(&mut self) {
+        self.mean = Vec3::ZERO;
+        self.waves.clear();
+    }
+
     /// Adds a wind as it is at `time`, in seconds. Its speed strays by up to the share `gusts`, in
     /// waves that travel downwind. The slowest takes `period` seconds.
     pub fn add(&mut self, velocity: Vec3, gusts: f32, period: f32, time: f64) {

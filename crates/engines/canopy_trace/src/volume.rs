@@ -58,6 +58,7 @@ pub(crate) struct Cloud {
     extinction: Grid<f32>,
     albedo: Albedo,
     emission: Option<[Grid<f32>; 3]>,
+    /// One for each cell, and a spare, so that any can be read together with the next.
     voxels: Vec<Voxel>,
     /// For each cell, 0 if it or any of the seven above it along the axes holds gas. Otherwise the
     /// nearest such cell is at least this far off along some axis.

@@ -2,7 +2,7 @@
 
 use bevy::{mesh::skinning::SkinnedMesh, prelude::*};
 use bevy_canopy_core::{
-    CanopySystems, Clock, Medium, Problems, Sheet, Solids, Stats, Step, StepSystems, Winds, Workers, edited,
+    CanopySystems, Clock, Edits, Medium, Problems, Sheet, Solids, Stats, Step, StepSystems, Winds, Workers,
 };
 use canopy_cloth::Surroundings;
 use rayon::prelude::*;
@@ -86,11 +86,11 @@ fn prepare(
     )>,
     poses: Poses,
     mut meshes: ResMut<Assets<Mesh>>,
-    mut events: MessageReader<AssetEvent<Mesh>>,
+    mut edits: Edits<Mesh>,
     mut commands: Commands,
     mut problems: Problems,
 ) {
-    let edited = edited(&mut events);
+    let edited = edits.read();
     for (entity, cloth, layout, mesh, skin, origin, mut garment, transform) in &mut cloths {
         let fresh = cloth.is_changed() && problems.check(entity, &*cloth);
         if let Some(garment) = garment.as_mut().filter(|garment| fresh && garment.cloth != *cloth) {

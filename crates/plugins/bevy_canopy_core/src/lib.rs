@@ -18,7 +18,8 @@ mod wind;
 mod workers;
 
 use bevy::{
-    asset::AssetEventSystems, camera::visibility::VisibilitySystems, platform::collections::HashSet, prelude::*,
+    asset::AssetEventSystems, camera::visibility::VisibilitySystems, ecs::system::SystemParam,
+    platform::collections::HashSet, prelude::*,
 };
 pub use canopy_math::{collider::Shape, simd::SimdLimit};
 pub use clock::{Clock, Step, StepSystems};
@@ -77,9 +78,24 @@ pub fn ensure_asset<A: Asset>(app: &mut App) {
     app.init_resource::<Assets<A>>().add_message::<AssetEvent<A>>();
 }
 
-/// The assets that were edited since the reader last looked.
-pub fn edited<A: Asset>(events: &mut MessageReader<AssetEvent<A>>) -> HashSet<AssetId<A>> {
-    events.read().filter_map(|event| if let AssetEvent::Modified { id } = event { Some(*id) } else { None }).collect()
+/// Watches one kind of asset for edits.
+#[derive(SystemParam)]
+pub struct Edits<'w, 's, A: Asset> {
+    events: MessageReader<'w, 's, AssetEvent<A>>,
+    ids: Local<'s, HashSet<AssetId<A>>>,
+}
+
+impl<A: Asset> Edits<'_, '_, A> {
+    /// The assets that were edited since the last call.
+    pub fn read(&mut self) -> &HashSet<AssetId<A>> {
+        self.ids.clear();
+        self.ids.extend(
+            self.events
+                .read()
+                .filter_map(|event| if let AssetEvent::Modified { id } = event { Some(*id) } else { None }),
+        );
+        &self.ids
+    }
 }
 
 impl Plugin for CorePlugin {

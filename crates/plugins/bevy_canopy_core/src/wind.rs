@@ -1,6 +1,8 @@
 //! Wind, which blows on smoke, cloth and particles alike.
 
-use bevy::{ecs::entity::EntityHashMap, prelude::*};
+use std::collections::BTreeMap;
+
+use bevy::prelude::*;
 use canopy_math::wind::WindField;
 
 use crate::{Clock, Problems, Step, StepSystems};
@@ -39,12 +41,11 @@ fn gather_winds(
     sources: Query<(Entity, &Wind, &GlobalTransform)>,
     clock: Res<Clock>,
     mut winds: ResMut<Winds>,
-    mut last_good: Local<EntityHashMap<(Wind, Vec3)>>,
+    mut last_good: Local<BTreeMap<Entity, (Wind, Vec3)>>,
     mut problems: Problems,
 ) {
     last_good.retain(|&entity, _| sources.contains(entity));
-    let mut field = WindField::default();
-    for (entity, wind, transform) in sources.iter().sort::<Entity>() {
+    for (entity, wind, transform) in &sources {
         match transform.affine().transform_vector3(Vec3::NEG_Z).try_normalize() {
             Some(forward) if problems.check(entity, wind) => {
                 last_good.insert(entity, (*wind, forward));
@@ -52,9 +53,9 @@ fn gather_winds(
             Some(_) => {}
             None => problems.error(entity, "Wind has no direction: its transform is not finite, or has no size"),
         }
-        if let Some((wind, forward)) = last_good.get(&entity) {
-            field.add(*forward * wind.speed, wind.gusts, wind.gust_period, clock.elapsed().as_secs_f64());
-        }
     }
-    winds.0 = field;
+    winds.0.calm();
+    for (wind, forward) in last_good.values() {
+        winds.0.add(*forward * wind.speed, wind.gusts, wind.gust_period, clock.elapsed().as_secs_f64());
+    }
 }

@@ -6,7 +6,7 @@ use bevy::{
     mesh::skinning::SkinnedMesh,
     prelude::*,
 };
-use bevy_canopy_core::{Clock, Problems, Stats, Untraced, edited};
+use bevy_canopy_core::{Clock, Edits, Problems, Stats, Untraced};
 use canopy_ghosts::{Node, Pose, Rig};
 
 use crate::{
@@ -89,14 +89,14 @@ pub fn update(
     mut owners: Query<(Entity, Ref<Ghosts>, &mut Haunt)>,
     family: Family,
     mut studio: Studio,
-    (mut teleports, mut mesh_events): (MessageReader<Teleported>, MessageReader<AssetEvent<Mesh>>),
+    (mut teleports, mut edits): (MessageReader<Teleported>, Edits<Mesh>),
     clock: Res<Clock>,
     mut survey: Local<Survey>,
     mut stats: ResMut<Stats>,
     mut problems: Problems,
 ) {
     let jumped: Vec<Entity> = teleports.read().map(|teleport| teleport.0).collect();
-    let edited = edited(&mut mesh_events);
+    let edited = edits.read();
     let survey = &mut *survey;
     stats.time("ghosts_ms", || {
         for (owner, ghosts, mut haunt) in &mut owners {
@@ -131,7 +131,7 @@ pub fn update(
             let (moments, unit) = (settings.moments(), if survey.flat { UNITS_PER_METRE_2D } else { 1.0 });
             let span = moments.clone().next_back().map_or(0.0, |oldest| oldest.0);
             let advance = rig.record(clock.frame().as_secs_f64(), span, &survey.poses, settings.teleport * unit);
-            parts.iter_mut().for_each(|part| part.record(advance, moments.len(), &edited, &mut studio));
+            parts.iter_mut().for_each(|part| part.record(advance, moments.len(), edited, &mut studio));
             let tint = settings.tint.map_or(Vec4::ONE, |tint| tint.to_linear().to_vec4());
             for (rank, (delay, opacity)) in (1..).zip(moments) {
                 let (moment, shade) =

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bevy::{platform::collections::HashMap, prelude::*, sprite_render::AlphaMode2d};
-use bevy_canopy_core::edited;
+use bevy_canopy_core::Edits;
 
 /// How a ghost differs from what it follows.
 #[derive(Clone, Copy, PartialEq)]
@@ -71,13 +71,9 @@ impl<M: Fade> Pool<M> {
 }
 
 /// Follows edits to the sources, and lets go of the copies that no ghost uses.
-pub fn refresh<M: Fade>(
-    mut pool: ResMut<Pool<M>>,
-    mut materials: ResMut<Assets<M>>,
-    mut events: MessageReader<AssetEvent<M>>,
-) {
+pub fn refresh<M: Fade>(mut pool: ResMut<Pool<M>>, mut materials: ResMut<Assets<M>>, mut edits: Edits<M>) {
     pool.0.retain(|_, (_, handle)| matches!(handle, Handle::Strong(shared) if Arc::strong_count(shared) > 1));
-    let edited = edited(&mut events);
+    let edited = edits.read();
     for (&(source, ..), (shade, handle)) in
         pool.0.iter().filter(|(key, _)| !edited.is_empty() && edited.contains(&key.0))
     {

@@ -5,7 +5,7 @@ use bevy_reflect::std_traits::ReflectDefault;
 use canopy_math::{dispatch, wide::*};
 use rayon::prelude::*;
 
-use super::{Reconstruction, Surface, Surfaces};
+use super::{DARKEST, Reconstruction, Surface, Surfaces};
 use crate::{
     Frame,
     canvas::{Canvas, Displaced},
@@ -139,6 +139,9 @@ impl Blend<'_> {
         }
         let temporal = (moment - light.luminance() * light.luminance()).max(0.0);
         let variance = lerp(spatial, temporal, saturate((age - 2.0) * 0.2) * 0.9) / age;
+        // What stays far brighter than white is a highlight, and the filter must not spread it.
+        let white = span.read3(&self.frame.albedo).luminance().max(DARKEST).recip();
+        let variance = age.simd_gt(3.0).select(variance.min(white * white * 0.03), variance);
         ([light.x, light.y, light.z, moment, masked(eligible, age)], [light.x, light.y, light.z, variance])
     }
 

@@ -60,7 +60,7 @@ impl Cloud {
             sums_z: sums(&self.extinction.values, area, usize::MAX),
         };
         let (mut voxels, mut occupied) =
-            (bytemuck::zeroed_vec(self.extinction.values.len()), vec![false; self.extinction.values.len()]);
+            (bytemuck::zeroed_vec(self.extinction.values.len() + 1), vec![false; self.extinction.values.len()]);
         let slices = voxels.par_chunks_mut(area).zip(occupied.par_chunks_mut(area)).enumerate();
         slices.for_each(|(z, (voxels, occupied))| Wave::with(|wave| lighting.light_slice(wave, z, voxels, occupied)));
         (self.voxels, self.clearance) = (voxels, clearance(occupied, [1, self.size().x as usize, area]));

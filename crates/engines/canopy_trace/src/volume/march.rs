@@ -3,6 +3,7 @@
 use std::f32::consts::FRAC_1_PI;
 
 use canopy_math::{grid::Stencil, wide::*};
+use fearless_simd::f32x16;
 use glam::Vec3;
 
 use super::Cloud;
@@ -141,20 +142,21 @@ impl Cloud {
     pub(super) fn blend<S: Simd>(&self, stencil: &Stencil<S>, lanes: u32) -> [F8<S>; 8] {
         let simd = stencil.first.simd;
         let (first, [tx, ty, tz]) = (stencil.first.to_array(), crate::path::pack(stencil.t));
-        let [x, y, z] = stencil.step.map(|step| step as usize);
+        let [_, y, z] = stencil.step.map(|step| step as usize);
         let mut rows = [splat(simd, 0.0); LANES];
         for lane in SetBits(lanes) {
-            let block = &self.voxels[first[lane] as usize..][..=x + y + z];
-            let mut edges = [splat(simd, 0.0); 4];
-            for (edge, start) in edges.iter_mut().zip([0, y, z, y + z]) {
-                // SAFETY: `start + x` is at most `x + y + z`, the block's last index. One bounds check
-                // stands in for eight in the innermost loop of a march.
-                let (low, high) = unsafe { (block.get_unchecked(start), block.get_unchecked(start + x)) };
-                *edge =
-                    lerp(F8::load_array_ref(simd, &low.0), F8::load_array_ref(simd, &high.0), splat(simd, tx[lane]));
+            let block = &self.voxels[first[lane] as usize..][..y + z + 2];
+            let mut pairs = [f32x16::splat(simd, 0.0); 4];
+            for (pair, start) in pairs.iter_mut().zip([0, y, z, y + z]) {
+                // SAFETY: `start + 1` is at most `y + z + 1`, the block's last index. One bounds check
+                // stands in for four in the innermost loop of a march.
+                *pair =
+                    f32x16::from_slice(simd, bytemuck::cast_slice(unsafe { block.get_unchecked(start..start + 2) }));
             }
-            let (ty, tz) = (splat(simd, ty[lane]), splat(simd, tz[lane]));
-            rows[lane] = lerp(lerp(edges[0], edges[1], ty), lerp(edges[2], edges[3], ty), tz);
+            let (near, far) =
+                ((pairs[1] - pairs[0]).mul_add(ty[lane], pairs[0]), (pairs[3] - pairs[2]).mul_add(ty[lane], pairs[2]));
+            let (low, high) = (far - near).mul_add(tz[lane], near).split();
+            rows[lane] = lerp(low, high, splat(simd, tx[lane]));
         }
         transpose(rows)
     }

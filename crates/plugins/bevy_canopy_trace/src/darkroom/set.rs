@@ -35,7 +35,12 @@ impl Set {
     ///
     /// With `refit`, a deformed mesh keeps its tree. That is quicker, but rounding then depends on
     /// which earlier frames were traced.
-    pub fn update(&mut self, items: Vec<(Entity, Option<Item>)>, surroundings: Option<Surroundings>, refit: bool) -> bool {
+    pub fn update(
+        &mut self,
+        items: Vec<(Entity, Option<Item>)>,
+        surroundings: Option<Surroundings>,
+        refit: bool,
+    ) -> bool {
         let mut changed = surroundings.is_some() || !self.moved.is_empty();
         for entity in self.moved.drain(..) {
             self.traced.entry(entity).and_modify(|built| built.past = None);
@@ -64,7 +69,9 @@ impl Set {
         let shared: HashMap<usize, _> =
             unposed.map(|(_, item, old)| (Arc::as_ptr(&item.shape).addr(), (item, old))).collect();
         let shared: Vec<(&Item, &Option<Built>)> = shared.into_values().collect();
-        shared.into_par_iter().for_each(|(item, old)| _ = item.shape.built.set(build(item, old.as_ref().filter(|_| refit))));
+        shared
+            .into_par_iter()
+            .for_each(|(item, old)| _ = item.shape.built.set(build(item, old.as_ref().filter(|_| refit))));
         let built: Vec<(Entity, Built)> =
             due.into_par_iter().map(|(entity, item, old)| (entity, follow(item, old, refit))).collect();
         changed |= !built.is_empty();
