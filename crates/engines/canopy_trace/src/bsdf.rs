@@ -179,6 +179,14 @@ impl<S: Simd> Bsdf<S> {
         }
     }
 
+    /// Where there is any lobe but a mirror or clear glass.
+    #[inline(always)]
+    pub fn responds(&self) -> M8<S> {
+        let Some(Layers { chances, rough, coat, .. }) = &self.layers else { return M8::splat(self.matte.x.simd, true) };
+        let responds = (chances[0] + chances[1]).simd_gt(0.0) | *rough;
+        if let Some(coat) = coat { responds | coat.rough } else { responds }
+    }
+
     /// The response of every lobe but mirrors and clear glass.
     #[inline(always)]
     pub fn respond(&self, light: V8<S>) -> Response<S> {
@@ -264,8 +272,12 @@ impl<S: Simd> Bsdf<S> {
             }
             direction = V8::select(faceted, turned, direction);
         }
-        let Response { diffuse, specular, density } = self.respond(direction);
         let right_side = (direction.z.simd_lt(0.0) & backwards) | (direction.z.simd_gt(0.0) & !backwards);
+        if sharp.all_true() {
+            let (weight, density) = (sharp_weight.masked(right_side), splat(simd, 0.0));
+            return Bounce { direction, weight, density, specular_share: one, straight };
+        }
+        let Response { diffuse, specular, density } = self.respond(direction);
         let whole = diffuse + specular;
         Bounce {
             direction,

@@ -79,8 +79,9 @@ impl Tally {
 #[derive(Default)]
 pub(crate) struct Wave {
     paths: Stream<FIELDS>,
-    /// Paths that hit something, with the distance, instance and triangle.
-    arrivals: Stream<{ FIELDS + 2 }>,
+    /// Paths that hit something, with the distance, instance and triangle. After the first vertex, those
+    /// on layered materials go second, since one such lane would slow down its seven matte neighbours.
+    arrivals: [Stream<{ FIELDS + 2 }>; 2],
     /// Ray, pixel and light.
     pub shadows: Stream<11>,
     pub hits: Hits,
@@ -140,11 +141,15 @@ impl Wave {
                 true => self.hits.find::<{ query::VISIBLE }>(scene, Rays::new(&self.paths, seed).coherent(true)),
                 false => self.hits.find::<{ query::NEAREST }>(scene, Rays::new(&self.paths, seed)),
             }
-            self.arrivals.reset(WAVE);
+            self.arrivals.iter_mut().for_each(|arrivals| arrivals.reset(WAVE));
             dispatch!(simd => for start in self.paths.groups() { self.arrive(simd, &stage, start) });
             self.paths.reset(WAVE);
             self.shadows.reset(WAVE * (scene.distant.suns.len() + 2));
-            dispatch!(simd => for start in self.arrivals.groups() { self.shade(simd, &stage, start) });
+            dispatch!(simd => for kind in 0..2 {
+                for start in self.arrivals[kind].groups() {
+                    self.shade(simd, &stage, self.arrivals[kind].get(simd, start));
+                }
+            });
             self.hits.find::<{ query::SHADOW }>(
                 scene,
                 Rays::new(&self.shadows, seed)
@@ -201,7 +206,15 @@ impl Wave {
             fields[6] = distance;
             fields[FIELDS] = hit.select(instance, U8::splat(simd, MISS)).bitcast();
             fields[FIELDS + 1] = U8::from_slice(simd, &self.hits.triangle[start..start + LANES]).bitcast();
-            self.arrivals.push(if stage.first { M8::splat(simd, true) } else { hit }, fields);
+            if stage.first {
+                return self.arrivals[0].push(M8::splat(simd, true), fields);
+            }
+            let layers = F8::load_array(simd, crate::stream::each!(pick(&scene.placed, instance), placed => placed.look[0][7]));
+            let layered = hit & layers.simd_gt(0.0);
+            self.arrivals[0].push(hit & !layered, fields);
+            if layered.any_true() {
+                self.arrivals[1].push(layered, fields);
+            }
         }
     }
 

@@ -33,8 +33,7 @@ struct Vertex<'a, S: Simd> {
 
 impl Wave {
     #[inline(always)]
-    pub(super) fn shade<S: Simd>(&mut self, simd: S, stage: &Stage, start: usize) {
-        let (fields, live) = self.arrivals.get::<S, { FIELDS + 2 }>(simd, start);
+    pub(super) fn shade<S: Simd>(&mut self, simd: S, stage: &Stage, (fields, live): ([F8<S>; FIELDS + 2], M8<S>)) {
         let (mut path, scene) = (Path::from_fields(&fields), stage.scene);
         let (distance, instance, triangle): (F8<S>, U8<S>, U8<S>) =
             (fields[6], fields[FIELDS].bitcast(), fields[FIELDS + 1].bitcast());
@@ -83,7 +82,7 @@ impl Wave {
         let normal = surface.shading.masked(!bsdf.transmits());
         let lively = live & path.bounces().simd_lt(stage.transport.bounces as i32);
         let vertex = Vertex { surface: &surface, basis, bsdf, normal, live: lively };
-        if lively.any_true() {
+        if (lively & vertex.bsdf.responds()).any_true() {
             self.cast_shadows(stage, &path, &vertex);
         }
         if lively.any_true() || scene.filters {
