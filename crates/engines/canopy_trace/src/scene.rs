@@ -219,7 +219,8 @@ pub struct Scene {
 /// Walls and floors are a few triangles each, and cheaper to hit in scene space than as instances.
 const LOOSE_MESH: usize = 32;
 const LOOSE_TOTAL: usize = 768;
-/// The most triangles that every ray is tested against, and their least size beside the largest mesh.
+/// The most triangles that every ray is tested against, and their least size beside the second
+/// largest mesh. The largest may be a ground that dwarfs everything.
 const WALLS: usize = 40;
 const WALL_SHARE: f32 = 0.01;
 
@@ -275,7 +276,7 @@ fn top_tree(placed: &[Placed]) -> (Vec<Wall>, Tree, Vec<(u32, u32)>) {
     let mut entries: Vec<(u32, Bounds)> = (0..).zip(placed.iter().map(Placed::bounds)).collect();
     entries.sort_by(|a, b| half_area(b.1).total_cmp(&half_area(a.1)));
     let (mut walls, mut loose, mut items) = (Vec::new(), Vec::new(), Vec::new());
-    let least_wall = entries.first().map_or(0.0, |largest| half_area(largest.1) * WALL_SHARE);
+    let least_wall = entries.get(1).map_or(0.0, |second| half_area(second.1) * WALL_SHARE);
     for (index, bounds) in entries {
         let placed = &placed[index as usize];
         let count = placed.source.mesh.triangles.len();
