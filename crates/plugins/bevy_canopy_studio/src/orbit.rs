@@ -22,8 +22,10 @@ impl Gesture {
         let (drag, mut gesture) =
             (Vec2::new(area.drag_delta().x, area.drag_delta().y) / area.rect.height().max(1.0), Self::default());
         let typing = ui.ctx().memory(|memory| memory.focused().is_some_and(|focused| focused != area.id));
+        // Asking this inside `input` would take egui's lock twice.
+        let turning = area.dragged_by(PointerButton::Primary);
         ui.input(|input| {
-            if area.dragged_by(PointerButton::Primary) && !input.modifiers.shift {
+            if turning && !input.modifiers.shift {
                 gesture.turn = drag * -3.0;
             } else {
                 gesture.pan = drag;
