@@ -239,7 +239,10 @@ impl Solver {
         let stiffness = Stiffness::new(fabric, secs * (1.0 - WARM_START).sqrt(), count, pattern.spacing);
         for index in 0..=count {
             if index % TICK == 0 && index < count {
-                snapshot.par_chunks_mut(pattern.patch_size).zip(points.par_chunks(pattern.patch_size)).for_each(|(to, from)| to.copy_from_slice(from));
+                snapshot
+                    .par_chunks_mut(pattern.patch_size)
+                    .zip(points.par_chunks(pattern.patch_size))
+                    .for_each(|(to, from)| to.copy_from_slice(from));
                 if physics.self_collision {
                     self_collision.find_pairs(pattern, points);
                 }

@@ -209,7 +209,8 @@ impl Wave {
             if stage.first {
                 return self.arrivals[0].push(M8::splat(simd, true), fields);
             }
-            let layers = F8::load_array(simd, crate::stream::each!(pick(&scene.placed, instance), placed => placed.look[0][7]));
+            let layers =
+                F8::load_array(simd, crate::stream::each!(pick(&scene.placed, instance), placed => placed.look[0][7]));
             let layered = hit & layers.simd_gt(0.0);
             self.arrivals[0].push(hit & !layered, fields);
             if layered.any_true() {

@@ -53,9 +53,8 @@ impl Bending {
     pub fn new(fabric: &Fabric, secs: f32, count: usize, spacing: f32) -> Self {
         // The square of the angle that a hinge of a square grid swings through in one substep.
         let swing = 16.0 * fabric.bend * secs * secs / (fabric.density * spacing.powi(4));
-        let turns = (2..=12)
-            .rfind(|&turns| count.is_multiple_of(turns) && swing * ((turns * turns) as f32) < 0.4)
-            .unwrap_or(1);
+        let turns =
+            (2..=12).rfind(|&turns| count.is_multiple_of(turns) && swing * ((turns * turns) as f32) < 0.4).unwrap_or(1);
         let compliance = fabric.density / (fabric.bend * turns as f32 * secs * secs);
         Self { turns, compliance, floor: if turns == 1 { 1.0 } else { 2.0 * turns as f32 } }
     }
