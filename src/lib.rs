@@ -6,6 +6,8 @@ pub mod offline;
 use bevy::{app::PluginGroupBuilder, prelude::*};
 #[cfg(feature = "ambient")]
 pub use bevy_canopy_ambient as ambient;
+#[cfg(feature = "bake")]
+pub use bevy_canopy_bake as bake;
 #[cfg(feature = "cloth")]
 pub use bevy_canopy_cloth as cloth;
 pub use bevy_canopy_core as shared;
@@ -27,6 +29,8 @@ pub mod prelude {
     pub use crate::CanopyPlugins;
     #[cfg(feature = "ambient")]
     pub use crate::ambient::{Ambient, AmbientBudget, AmbientPlugin, AmbientRequest, Grant};
+    #[cfg(feature = "bake")]
+    pub use crate::bake::{Bake, BakePlugin, BakeStatus, BakedLight, Options, TwoLayerGlass, Unbaked};
     #[cfg(feature = "cloth")]
     pub use crate::cloth::{Cloth, ClothLayout, ClothPlugin, Fabric, FabricPreset, LayoutKind, ResetCloth};
     #[cfg(feature = "fluid")]
@@ -50,7 +54,7 @@ macro_rules! scenes {
 /// The built-in scenes, by name, as RON. The first is the default.
 #[cfg(feature = "scene")]
 pub const SCENES: &[(&str, &str)] =
-    scenes!["canopy", "fire", "dense", "flag", "ring", "oil", "low-sun", "ghosts", "weather"];
+    scenes!["canopy", "fire", "dense", "flag", "ring", "oil", "low-sun", "ghosts", "weather", "showroom"];
 
 /// Every plugin whose feature is on. None costs anything until its component appears.
 pub struct CanopyPlugins;
@@ -70,6 +74,8 @@ impl PluginGroup for CanopyPlugins {
         let group = group.add(ghosts::GhostPlugin);
         #[cfg(feature = "ambient")]
         let group = group.add(ambient::AmbientPlugin);
+        #[cfg(feature = "bake")]
+        let group = group.add(bake::BakePlugin);
         #[cfg(feature = "scene")]
         let group = group.add(scene::ScenePlugin { built_in: SCENES });
         group

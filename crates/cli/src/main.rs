@@ -1,5 +1,6 @@
 //! The `canopy` command.
 
+mod bake;
 mod bench;
 mod compare;
 mod render;
@@ -9,11 +10,12 @@ use std::{io::Write, process::ExitCode};
 
 use bevy_canopy::{CanopyPlugins, SCENES, scene::Library, studio};
 use clap::Parser;
+use indicatif::{ProgressBar, ProgressStyle, style::TemplateError};
 
 /// Any failure, as the one message that the user sees.
 type Outcome = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
-/// Renders, checks and benchmarks scenes, with no window and no GPU.
+/// Renders, bakes, checks and benchmarks scenes, with no window and no GPU.
 ///
 /// SCENE is a built-in name, a .canopy.ron file, or a glTF file.
 #[derive(Parser)]
@@ -21,6 +23,8 @@ type Outcome = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 enum Command {
     /// Path-traces a scene to PNG or EXR
     Render(render::Arguments),
+    /// Bakes a scene's light into a folder
+    Bake(bake::Arguments),
     /// Opens a scene in the studio
     View {
         /// A built-in name, a .canopy.ron file, or a glTF file
@@ -48,10 +52,16 @@ fn say(text: impl std::fmt::Display) {
     let _ = writeln!(std::io::stdout(), "{text}");
 }
 
+/// It shows on a terminal only.
+fn progress_bar(work: u64) -> Result<ProgressBar, TemplateError> {
+    Ok(ProgressBar::new(work).with_style(ProgressStyle::with_template("{wide_bar} {percent:>3}%  {eta} left")?))
+}
+
 fn run(command: Command) -> Outcome {
     let library = Library::new(SCENES);
     match command {
         Command::Render(arguments) => render::run(&arguments, &library)?,
+        Command::Bake(arguments) => bake::run(&arguments, &library)?,
         Command::View { scene } => {
             library.load(&scene, "".as_ref())?;
             studio::open(CanopyPlugins, &scene)?;

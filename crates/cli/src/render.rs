@@ -15,11 +15,10 @@ use bevy_canopy::{
     trace::{Picture, TraceMode},
 };
 use canopy_image::{Rgb, file};
-use indicatif::{ProgressBar, ProgressStyle};
 
 pub use self::flags::Arguments;
 use self::flags::Layer;
-use crate::{Outcome, scene::Session};
+use crate::{Outcome, progress_bar, scene::Session};
 
 /// The most instants that an open shutter shows.
 const INSTANTS: u32 = 32;
@@ -40,7 +39,7 @@ pub fn run(arguments: &Arguments, library: &Library) -> Outcome {
     session.report()?;
     let work =
         if arguments.live { u64::from(*frames.end()) + 1 } else { frames.clone().count() as u64 * u64::from(samples) };
-    let bar = ProgressBar::new(work).with_style(ProgressStyle::with_template("{wide_bar} {percent:>3}%  {eta} left")?);
+    let bar = progress_bar(work)?;
     let time = |frame: u32| Duration::from_secs_f64(f64::from(frame) / arguments.fps);
     let mut now = Duration::ZERO;
     for frame in 0..=*frames.end() {

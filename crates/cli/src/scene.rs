@@ -10,13 +10,26 @@ use bevy::{ecs::message::MessageCursor, prelude::*};
 use bevy_canopy::{
     ambient::{Ambient, Grant},
     offline::Renderer,
-    scene::{SceneError, SceneSettings},
+    scene::{Library, SceneError, SceneSettings, SkyKind},
     shared::{Problem, Stats, Workers},
     trace::{Picture, TraceMode},
 };
 use serde_json::{Value, json};
 
 use crate::Outcome;
+
+/// Applies `--sky`, and then each `--set`.
+pub fn adjust(settings: &mut SceneSettings, sky: Option<&str>, assignments: &[String], library: &Library) -> Result<(), SceneError> {
+    match sky {
+        Some("day") => settings.sky.kind = SkyKind::Day,
+        Some("none") => settings.sky.kind = SkyKind::None,
+        // A photographed sky has its own sun.
+        Some(file) => (settings.sky.kind, settings.sun) = (SkyKind::File(file.into()), None),
+        None => {}
+    }
+    let mut assignments = assignments.iter();
+    assignments.try_for_each(|one| library.set(settings, one)).map_err(|cause| SceneError(format!("--set: {cause}")))
+}
 
 pub struct Session {
     pub renderer: Renderer,

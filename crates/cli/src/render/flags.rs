@@ -3,7 +3,8 @@
 use std::{ops::RangeInclusive, path::PathBuf};
 
 use bevy::prelude::*;
-use bevy_canopy::scene::{Library, SceneError, SceneSettings, SkyKind};
+use bevy_canopy::scene::{Library, SceneError, SceneSettings};
+use bevy_canopy::shared::unknown_name;
 use clap::value_parser;
 
 const MOST_PIXELS: u32 = 8192 * 4320;
@@ -43,6 +44,9 @@ pub struct Arguments {
     /// A quality preset
     #[arg(long, value_parser = ["rich", "balanced", "smooth", "voxel"])]
     quality: Option<String>,
+    /// One of the scene's named views
+    #[arg(long, value_name = "NAME")]
+    view: Option<String>,
     /// Circles the camera around the middle of the scene
     #[arg(long, value_name = "DEGREES_PER_SECOND", allow_negative_numbers = true)]
     orbit: Option<f32>,
@@ -104,7 +108,11 @@ impl Arguments {
         if let Some(name) = &self.quality {
             library.set(&mut settings, &format!("quality.preset={name}"))?;
         }
-        let SceneSettings { quality, trace, camera, sky, sun, ghosts, denoise, .. } = &mut settings;
+        if let Some(name) = &self.view {
+            let unknown = || SceneError(format!("--view: {}", unknown_name("view", name, settings.views.keys().map(String::as_str))));
+            settings.camera = Some(*settings.views.get(name).ok_or_else(unknown)?);
+        }
+        let SceneSettings { quality, trace, camera, ghosts, denoise, .. } = &mut settings;
         (quality.size, quality.threads) = (self.size.unwrap_or(quality.size), self.threads.unwrap_or(1024));
         (trace.samples, trace.seed) = (self.spp.unwrap_or(trace.samples), self.seed.unwrap_or(trace.seed));
         (trace.bounces, trace.live_bounces) =
@@ -113,16 +121,7 @@ impl Arguments {
         camera.orbit = self.orbit.unwrap_or(camera.orbit);
         (ghosts.enabled, denoise.when_converging) =
             (ghosts.enabled && self.shutter == 0.0, denoise.when_converging || self.denoise);
-        match self.sky.as_deref() {
-            Some("day") => sky.kind = SkyKind::Day,
-            Some("none") => sky.kind = SkyKind::None,
-            // A photographed sky has its own sun.
-            Some(file) => (sky.kind, *sun) = (SkyKind::File(file.into()), None),
-            None => {}
-        }
-        for assignment in &self.set {
-            library.set(&mut settings, assignment).map_err(|cause| SceneError(format!("--set: {cause}")))?;
-        }
+        crate::scene::adjust(&mut settings, self.sky.as_deref(), &self.set, library)?;
         if settings.quality.size.element_product() > MOST_PIXELS {
             return Err(SceneError(format!(
                 "--size: an image can have at most {MOST_PIXELS} pixels, which is 8192x4320"

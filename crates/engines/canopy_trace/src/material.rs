@@ -136,6 +136,11 @@ impl Material {
         self.maps.all().iter().any(|map| map.is_some())
     }
 
+    /// Whether any texture uses the second set of texture coordinates.
+    pub fn needs_second_uvs(&self) -> bool {
+        self.maps.all().into_iter().flatten().any(|map| map.second_uvs)
+    }
+
     /// Whether light can pass straight through, so that shadows take its tint.
     pub(crate) fn is_see_through(&self) -> bool {
         let pane = self.transmission > 0.0 && self.solid.is_none() && !self.unlit;

@@ -79,6 +79,16 @@ impl Mesh {
         &self.triangles
     }
 
+    /// Each vertex's position, and its unit normal or zero.
+    pub fn vertices(&self) -> impl ExactSizeIterator<Item = (Vec3, Vec3)> {
+        self.rows.iter().map(|row| (Vec3::from_slice(row), Vec3::from_slice(&row[3..])))
+    }
+
+    /// The second set of texture coordinates, which may be empty.
+    pub fn second_uvs(&self) -> &[Vec2] {
+        &self.second_uvs
+    }
+
     /// The box around the triangles.
     pub fn bounds(&self) -> Bounds {
         self.tree.bounds

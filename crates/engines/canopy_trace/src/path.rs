@@ -1,5 +1,6 @@
 //! The integrator: a wave of paths, advanced one vertex at a time.
 
+mod gather;
 mod shade;
 mod vertex;
 
@@ -8,17 +9,18 @@ use std::cell::RefCell;
 use canopy_math::{dispatch, wide::*};
 use glam::{Vec3, Vec4};
 
+pub use self::gather::{Eye, Gather, Layer, Site};
 use self::vertex::FIELDS;
 pub(crate) use self::vertex::{Path, state};
 use crate::{
     intersect::{Hits, MISS, Rays, query},
-    sampler::{Dice, Purpose, Sampler, hash},
+    sampler::{Dice, Purpose, Sampler},
     scene::{Scene, flag},
     stream::Stream,
 };
 
 /// Paths in a wave. Its streams have to stay in the second-level cache.
-pub(crate) const WAVE: usize = 1024;
+pub const WAVE: usize = 1024;
 /// Clear panes that a path may pass, on top of its bounces.
 const PANES: u32 = 24;
 
@@ -56,21 +58,18 @@ pub(crate) fn unpack<S: Simd>(simd: S, [x, y, z]: &[[f32; LANES]; 3]) -> V8<S> {
     V8::new(F8::load_array_ref(simd, x), F8::load_array_ref(simd, y), F8::load_array_ref(simd, z))
 }
 
-/// Each pixel's radiance, then how often its path touched deforming geometry.
-pub(crate) struct Tally(pub Box<[Vec4; WAVE]>);
-
-impl Default for Tally {
-    fn default() -> Self {
-        Self(Box::new([Vec4::ZERO; WAVE]))
-    }
-}
+/// Each pixel's radiance, then how often its path touched deforming geometry. A gather has a run
+/// of [`WAVE`] pixels for each of its layers.
+#[derive(Default)]
+pub(crate) struct Tally(pub Vec<Vec4>);
 
 impl Tally {
     #[inline(always)]
     fn add<S: Simd>(&mut self, pixel: U8<S>, light: V8<S>, touched: M8<S>) {
         let rows = rows4([light.x, light.y, light.z, masked(touched, splat(pixel.simd, 1.0))]);
+        let Some(last) = self.0.len().checked_sub(1) else { return };
         for (pixel, row) in pixel.to_array().into_iter().zip(rows) {
-            self.0[pixel as usize % WAVE] += Vec4::from_array(row);
+            self.0[(pixel as usize).min(last)] += Vec4::from_array(row);
         }
     }
 }
@@ -96,6 +95,8 @@ struct Stage<'a> {
     dice: Dice,
     /// Whether the paths come straight from the camera, in whole groups of eight.
     first: bool,
+    /// Whether this vertex is a [`Site`], whose direct light has a layer of its own.
+    site: bool,
 }
 
 impl Stage<'_> {
@@ -117,9 +118,10 @@ impl Wave {
     }
 
     /// Makes room for a new wave, whose paths are then [`launch`](Self::launch)ed in order.
-    pub fn clear(&mut self) {
+    pub fn clear(&mut self, layers: usize) {
         self.paths.reset(WAVE);
-        self.tally.0.fill(Vec4::ZERO);
+        self.tally.0.clear();
+        self.tally.0.resize(layers * WAVE, Vec4::ZERO);
         self.guides.resize(WAVE / LANES, Guides::default());
     }
 
@@ -135,28 +137,35 @@ impl Wave {
             if self.paths.len() == 0 {
                 break;
             }
-            let stage = Stage { scene, transport, dice: sampler.at(vertex), first: from_camera && vertex == 0 };
-            let seed = hash(sampler.seed) ^ sampler.index;
+            let stage = Stage { scene, transport, dice: sampler.at(vertex), first: from_camera && vertex == 0, site: false };
+            let seed = sampler.mixed();
             match stage.first {
                 true => self.hits.find::<{ query::VISIBLE }>(scene, Rays::new(&self.paths, seed).coherent(true)),
                 false => self.hits.find::<{ query::NEAREST }>(scene, Rays::new(&self.paths, seed)),
             }
             self.arrivals.iter_mut().for_each(|arrivals| arrivals.reset(WAVE));
             dispatch!(simd => for start in self.paths.groups() { self.arrive(simd, &stage, start) });
-            self.paths.reset(WAVE);
-            self.shadows.reset(WAVE * (scene.distant.suns.len() + 2));
+            self.open_vertex(scene);
             dispatch!(simd => for kind in 0..2 {
                 for start in self.arrivals[kind].groups() {
                     self.shade(simd, &stage, self.arrivals[kind].get(simd, start));
                 }
             });
-            self.hits.find::<{ query::SHADOW }>(
-                scene,
-                Rays::new(&self.shadows, seed)
-                    .coherent(stage.first && scene.distant.suns.len() == 1 && scene.local.is_empty()),
-            );
-            dispatch!(simd => for start in self.shadows.groups() { self.receive(simd, &stage, start) });
+            self.follow_shadows(&stage, seed);
         }
+    }
+
+    /// Makes room for the shadow rays and the bounces of a vertex.
+    fn open_vertex(&mut self, scene: &Scene) {
+        self.paths.reset(WAVE);
+        self.shadows.reset(WAVE * (scene.distant.suns.len() + 2));
+    }
+
+    fn follow_shadows(&mut self, stage: &Stage, seed: u32) {
+        let scene = stage.scene;
+        let coherent = (stage.first || stage.site) && scene.distant.suns.len() == 1 && scene.local.is_empty();
+        self.hits.find::<{ query::SHADOW }>(scene, Rays::new(&self.shadows, seed).coherent(coherent));
+        dispatch!(simd => for start in self.shadows.groups() { self.receive(simd, stage, start) });
     }
 
     /// Takes eight paths through smoke and fire, and ends those that left the scene.
@@ -240,7 +249,7 @@ pub(crate) fn radiance(scene: &Scene, rays: &[(Vec3, Vec3)], transport: Transpor
     use rayon::prelude::*;
     let follow = |(index, rays): (usize, &[(Vec3, Vec3)])| {
         Wave::with(|wave| {
-            wave.clear();
+            wave.clear(1);
             dispatch!(simd => for (start, group) in (0u32..).step_by(LANES).zip(rays.chunks(LANES)) {
                 let (mut origin, mut direction, pixel) = (V8::zero(simd), V8::zero(simd), lane_indices(simd) + start);
                 for (lane, ray) in group.iter().enumerate() {

@@ -135,7 +135,7 @@ pub fn render(scene: &Scene, pass: &Pass, frame: &mut Frame) -> u64 {
 impl Strip<'_> {
     #[inline(always)]
     fn launch<S: Simd>(&self, simd: S, wave: &mut Wave, view: &View, width: u32, sampler: Sampler) {
-        wave.clear();
+        wave.clear(1);
         let dice = sampler.at(0);
         for first in (0..self.object.len()).step_by(LANES) {
             let (row, column) = ((self.start + first) as u32 / width, (self.start + first) as u32 % width);

@@ -55,6 +55,11 @@ impl Sampler {
         Dice(std::array::from_fn(|purpose| self.point(vertex * 8 + purpose as u32)))
     }
 
+    /// One number that differs from sample to sample.
+    pub fn mixed(self) -> u32 {
+        hash(self.seed) ^ self.index
+    }
+
     fn point(self, dimension: u32) -> (u32, [u32; 2]) {
         let seed = |part: u32| hash(hash(self.seed) ^ hash(dimension * 4 + part + 1));
         let shuffled = owen(self.index.reverse_bits(), seed(0));

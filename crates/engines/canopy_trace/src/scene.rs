@@ -44,6 +44,8 @@ pub struct Instance {
     pub object: u32,
     /// How it was in the previous frame, if that differs.
     pub past: Option<Past>,
+    /// The group under which a [`Gather`](crate::Gather) counts the light that it bounces, below 255.
+    pub axis: Option<u8>,
 }
 
 /// An instance as it was in the previous frame.
@@ -58,7 +60,7 @@ pub struct Past {
 impl Instance {
     /// A still, visible instance with both sides.
     pub fn new(mesh: Arc<Mesh>, material: Arc<Material>, transform: Affine3A) -> Self {
-        Self { mesh, material, transform, sides: Sides::Both, visible: true, casts_shadow: true, object: 0, past: None }
+        Self { mesh, material, transform, sides: Sides::Both, visible: true, casts_shadow: true, object: 0, past: None, axis: None }
     }
 }
 
@@ -125,6 +127,8 @@ pub(crate) mod flag {
     /// Emission does not leave the front, or the back.
     pub const DARK_FRONT: u32 = 16;
     pub const DARK_BACK: u32 = 32;
+    /// The byte from this bit on holds one more than the axis, or 0 for none.
+    pub const AXIS_SHIFT: u32 = 8;
 }
 
 /// What the kernels read of an instance.
@@ -156,11 +160,12 @@ impl Placed {
             (flag::DARK_FRONT, *sides == Sides::Back),
             (flag::DARK_BACK, *sides == Sides::Front),
         ];
+        let axis = source.axis.map_or(0, |axis| u32::from(axis.saturating_add(1))) << flag::AXIS_SHIFT;
         Self {
             to_world: rows(transform.matrix3),
             to_local: rows(inverse(transform.matrix3)),
             look: material.plain_look(exposure),
-            flags: facts.iter().filter(|(_, holds)| *holds).map(|(flag, _)| flag).sum(),
+            flags: axis + facts.iter().filter(|(_, holds)| *holds).map(|(flag, _)| flag).sum::<u32>(),
             source,
         }
     }
@@ -263,6 +268,11 @@ impl Scene {
         clouds.iter_mut().for_each(|cloud| cloud.illuminate(&scene));
         scene.clouds = clouds;
         scene
+    }
+
+    /// The [`Instance::object`] of each instance that it holds, in the order in which it counts them.
+    pub fn objects(&self) -> impl Iterator<Item = u32> {
+        self.placed.iter().map(|placed| placed.source.object)
     }
 
     /// The triangles of all its instances.

@@ -37,6 +37,12 @@ impl<const FIELDS: usize> Stream<FIELDS> {
         self.len += mask.to_bitmask().count_ones() as usize;
     }
 
+    /// Appends one record, of which these are the first fields.
+    pub fn push_one(&mut self, fields: &[f32]) {
+        self.values[self.len..].iter_mut().step_by(self.stride).zip(fields).for_each(|(value, field)| *value = *field);
+        self.len += 1;
+    }
+
     /// The first `N` fields of the eight records at `start`, and which of those records exist.
     #[inline(always)]
     pub fn get<S: Simd, const N: usize>(&self, simd: S, start: usize) -> ([F8<S>; N], M8<S>) {

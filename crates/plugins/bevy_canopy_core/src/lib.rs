@@ -42,6 +42,8 @@ pub use workers::{Execution, Workers};
 pub enum CanopySystems {
     /// Reads new and changed components, and validates them.
     Prepare,
+    /// Applies material options, and fits baked light to the scene.
+    Relight,
     /// Runs the [`Step`] schedule as often as the [`Clock`] says.
     Simulate,
     /// Writes meshes and images for display, also on frames with no step.
@@ -100,11 +102,11 @@ impl<A: Asset> Edits<'_, '_, A> {
 
 impl Plugin for CorePlugin {
     fn build(&self, app: &mut App) {
-        use CanopySystems::{Ambient, Ghosts, Prepare, Present, Simulate};
+        use CanopySystems::{Ambient, Ghosts, Prepare, Present, Relight, Simulate};
 
         app.add_message::<Problem>().configure_sets(
             PostUpdate,
-            (Prepare, Simulate, Present, Ambient, Ghosts)
+            (Prepare, Relight, Simulate, Present, Ambient, Ghosts)
                 .chain()
                 .after(TransformSystems::Propagate)
                 .before(AssetEventSystems)

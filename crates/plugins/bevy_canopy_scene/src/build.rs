@@ -7,6 +7,7 @@ mod object;
 use std::collections::BTreeMap;
 
 use bevy::{light::CascadeShadowConfigBuilder, prelude::*};
+use bevy_canopy_bake::{Bake, BakedLight};
 use bevy_canopy_core::{Execution, Problem, Wind};
 
 pub use self::{
@@ -43,7 +44,7 @@ pub struct Built {
 /// Despawns what a scene has built, but for its camera, so that the picture never goes blank.
 pub fn clear(mut scene: EntityWorldMut) {
     let Some(built) = scene.take::<Built>() else { return };
-    scene.insert((Built { camera: built.camera, ..default() }, SceneAge::default(), SceneStatus::default()));
+    scene.remove::<(Bake, BakedLight)>().insert((Built { camera: built.camera, ..default() }, SceneAge::default(), SceneStatus::default()));
     scene.world_scope(|world| {
         built.objects.into_values().chain(built.sun).chain(built.wind).for_each(|entity| _ = world.try_despawn(entity))
     });
@@ -111,6 +112,11 @@ impl Built {
             if world.get::<ChildOf>(entity) != Some(&ChildOf(parent)) {
                 world.entity_mut(entity).insert(ChildOf(parent));
             }
+        }
+        let mut root = world.entity_mut(scene);
+        object::keep(&mut root, Some(settings.options.clone()).filter(|options| !options.is_empty()));
+        if old.as_ref().and_then(|old| old.baked.as_ref()) != settings.baked.as_ref() {
+            object::keep(&mut root, settings.baked.as_ref().map(BakedLight::load));
         }
         let Breeze { speed, bearing, gusts, gust_period } = settings.wind;
         part(world, scene, &mut self.wind).insert((

@@ -10,6 +10,7 @@ use std::{
 
 use bevy::{asset::io::file::FileAssetReader, prelude::*};
 use bevy_canopy_ambient::Ambient;
+use bevy_canopy_bake::{Axis, Choice};
 use bevy_canopy_cloth::FabricPreset;
 use bevy_canopy_core::{Problems, RonError, RonReader, peek_field, unknown_name, validate};
 use bevy_canopy_fluid::FluidPreset;
@@ -55,7 +56,7 @@ impl Library {
     /// A library with these built-in scenes, by name, as RON.
     pub fn new(built_in: &'static [(&'static str, &'static str)]) -> Self {
         // A map does not register the type of its values.
-        let mut reader = RonReader::new::<(SceneSettings, Object)>();
+        let mut reader = RonReader::new::<(SceneSettings, Object, Axis, Choice)>();
         Quality::presets().into_iter().for_each(|(name, preset)| reader.add_preset(name, preset));
         Surface::presets().into_iter().for_each(|(name, preset)| reader.add_preset(name, preset));
         Ambient::presets().into_iter().for_each(|(name, preset)| reader.add_preset(name, preset));
@@ -174,7 +175,7 @@ impl Library {
 /// Makes the paths that a file gave independent of where that file lies.
 fn anchor_paths(settings: &mut SceneSettings, folder: &Path) {
     let sky = if let SkyKind::File(path) = &mut settings.sky.kind { Some(path) } else { None };
-    for path in settings.objects.values_mut().filter_map(|object| object.model.as_mut()).chain(sky) {
+    for path in settings.objects.values_mut().filter_map(|object| object.model.as_mut()).chain(sky).chain(&mut settings.baked).chain(&mut settings.bake.folder) {
         if let Ok(whole) = std::path::absolute(folder.join(&*path)) {
             *path = whole.to_string_lossy().into();
         }
@@ -185,6 +186,7 @@ impl SceneSettings {
     /// Finds the first value that is out of its limits, or at odds with another.
     pub fn check(&self) -> Result<(), String> {
         validate(self).map_err(|error| error.to_string())?;
+        self.options.check()?;
         let cells = |fluid: bevy_canopy_fluid::Fluid| {
             (fluid.size / fluid.size.max_element() * fluid.resolution as f32).element_product()
         };
@@ -194,6 +196,8 @@ impl SceneSettings {
             return Err(format!("objects: their fluids have more than {MOST_CELLS} cells in all"));
         } else if self.camera.is_some_and(|view| view.eye == Some(view.target)) {
             return Err("camera.eye: must differ from camera.target".into());
+        } else if let Some((name, _)) = self.views.iter().find(|(_, view)| view.eye == Some(view.target)) {
+            return Err(format!("views.{name}.eye: must differ from its target"));
         }
         for (name, object) in &self.objects {
             if let Some(fault) = object.figure.as_ref().and_then(|figure| figure.fault()) {

@@ -55,6 +55,8 @@ pub struct Object {
     pub animation: Option<u32>,
     /// Whether its figure is a solid to gas, cloth and rain.
     pub solid: bool,
+    /// Whether a bake holds it. One with `motion` never is.
+    pub baked: bool,
     /// Makes its figure cloth, or sets up its hanging.
     pub cloth: Option<Cloth>,
     /// A light.
@@ -88,6 +90,7 @@ impl Default for Object {
             model: None,
             animation: Some(0),
             solid: false,
+            baked: true,
             cloth: None,
             lamp: None,
             fluid: None,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use bevy::{camera::Exposure, prelude::*};
 use bevy_canopy_ambient::AmbientBudget;
+use bevy_canopy_bake::{Bake, Options};
 use bevy_canopy_core::Wind;
 use bevy_canopy_temporal::{Denoise, History};
 use bevy_canopy_trace::{Finish, PathTraced, Sizing, TraceMode};
@@ -29,6 +30,8 @@ pub struct SceneSettings {
     pub quality: Quality,
     /// The point of view. `None` adds no camera and no sky, for a scene inside a game.
     pub camera: Option<View>,
+    /// Other points of view, by name.
+    pub views: BTreeMap<String, View>,
     /// What surrounds the scene.
     pub sky: Sky,
     /// The sun.
@@ -49,6 +52,12 @@ pub struct SceneSettings {
     pub ghosts: GhostSwitch,
     /// The pool that rain, snow and other particles share.
     pub ambient: AmbientBudget,
+    /// The materials that may change, by the name of each axis.
+    pub options: Options,
+    /// How its light is baked.
+    pub bake: Bake,
+    /// The folder of a bake that lights it in the rasteriser, by its path from the scene's file.
+    pub baked: Option<String>,
 }
 
 impl Default for SceneSettings {
@@ -59,6 +68,7 @@ impl Default for SceneSettings {
             poster: 0.0,
             quality: default(),
             camera: Some(default()),
+            views: default(),
             sky: default(),
             sun: None,
             wind: default(),
@@ -70,6 +80,9 @@ impl Default for SceneSettings {
             ghosts: default(),
             // Quality is the user's choice, so a slow traced picture sheds no weather.
             ambient: AmbientBudget { target_fps: None, ..default() },
+            options: default(),
+            bake: default(),
+            baked: None,
         }
     }
 }

@@ -5,12 +5,13 @@ mod set;
 use std::sync::{Arc, atomic::AtomicBool};
 
 use bevy::prelude::*;
+use bevy_canopy_bridge::Surroundings;
 use bevy_canopy_core::{Continuity, Film, Reconstructed, Stats};
 use canopy_image::{Frame, finish::Easel};
 use canopy_trace::{Camera, Pass, Scene, Transport, draw_overlays, render};
 
 use self::set::Set;
-use crate::{PathTraced, Picture, finish::Finishing, mirror::Item, shot::Surroundings};
+use crate::{PathTraced, Picture, finish::Finishing, mirror::Item};
 
 /// In a live frame, one sample of indirect light brings at most this radiance. A converging image
 /// clamps nothing.

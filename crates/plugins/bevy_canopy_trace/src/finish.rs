@@ -7,6 +7,7 @@ use bevy::{
     prelude::*,
     render::view::{ColorGrading, ColorGradingSection, ColorGradingUniform},
 };
+use bevy_canopy_bridge::{Readable, colours};
 use bevy_canopy_core::{Problems, Reconstructed, Stats};
 pub use canopy_image::finish::{Oil, Vintage};
 use canopy_image::{
@@ -14,10 +15,7 @@ use canopy_image::{
     finish::{Easel, Grading, Lut, Sections, ToneCurve, ToneMap},
 };
 
-use crate::{
-    TraceSystems,
-    mirror::{Readable, colours},
-};
+use crate::TraceSystems;
 
 /// How a path-traced camera's radiance becomes a picture. The camera's `ColorGrading` applies too.
 /// A change develops a converged picture again, without tracing it again.
@@ -73,7 +71,8 @@ pub enum ToneMapper {
 }
 
 impl ToneMapper {
-    fn resolve(self, camera: Tonemapping) -> Tonemapping {
+    /// Bevy's curve of the same name, on a camera whose own is `camera`.
+    pub fn resolve(self, camera: Tonemapping) -> Tonemapping {
         match self {
             Self::Camera => camera,
             Self::AgX => Tonemapping::AgX,

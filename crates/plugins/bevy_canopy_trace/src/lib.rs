@@ -9,11 +9,10 @@ mod mirror;
 mod picture;
 mod screen;
 mod settings;
-mod shot;
 mod tracer;
 
 use bevy::prelude::*;
-use bevy_canopy_core::CorePlugin;
+use bevy_canopy_bridge::{BridgePlugin, KeepAssets};
 pub use finish::{Finish, Oil, ToneMapper, Vintage};
 pub use picture::{Converged, FrameTraced, Picture, TracedImage};
 pub use settings::{PathTraced, Sizing, TraceMode};
@@ -32,15 +31,14 @@ pub struct PathTracePlugin;
 
 impl Plugin for PathTracePlugin {
     fn build(&self, app: &mut App) {
-        CorePlugin::ensure(app);
+        BridgePlugin::ensure(app);
         app.add_message::<FrameTraced>()
             .add_message::<Converged>()
-            .configure_sets(Last, (TraceSystems::Mirror, TraceSystems::Launch).chain())
+            .configure_sets(Last, (KeepAssets, TraceSystems::Mirror, TraceSystems::Launch).chain())
             .add_plugins((finish::plugin, mirror::plugin, tracer::plugin, screen::plugin));
     }
 
     fn finish(&self, app: &mut App) {
-        mirror::ensure_assets(app);
         screen::finish(app);
     }
 }

@@ -1,10 +1,5 @@
 //! A copy of Bevy's meshes and materials that other threads can read, and what changed in it.
 
-mod kept;
-mod material;
-mod shape;
-mod texture;
-
 use std::sync::Arc;
 
 use bevy::{
@@ -19,14 +14,10 @@ use bevy::{
     platform::collections::{HashMap, HashSet},
     prelude::*,
 };
-use bevy_canopy_core::{Foreground, Problems, Stats, Untraced, ensure_asset};
+use bevy_canopy_bridge::{Converted, PLAIN, Pose, Readable, Shape, Textures, convert, touched};
+use bevy_canopy_core::{Foreground, Problems, Stats, Untraced};
 use canopy_trace::{Material, Sides};
 
-pub use self::{
-    kept::Readable,
-    shape::{Pose, Shape},
-    texture::{Textures, colours},
-};
 use crate::{PathTraced, TraceSystems, TracedImage};
 
 /// A visible entity with a mesh.
@@ -71,32 +62,14 @@ pub struct Mirror {
     pub textures: Textures,
     /// An `Err` is a mesh that cannot be traced, with the reason.
     shapes: HashMap<AssetId<Mesh>, Result<Arc<Shape>, String>>,
-    materials: HashMap<AssetId<StandardMaterial>, material::Converted>,
+    materials: HashMap<AssetId<StandardMaterial>, Converted>,
     /// Entities whose assets have not arrived.
     waiting: HashSet<Entity>,
     active: bool,
 }
 
 pub fn plugin(app: &mut App) {
-    app.init_resource::<Mirror>().init_resource::<kept::Kept<Mesh>>().init_resource::<kept::Kept<Image>>();
-    let keep = (kept::keep::<Mesh>, kept::keep::<Image>);
-    app.add_systems(Last, (keep, update).chain().in_set(TraceSystems::Mirror));
-}
-
-pub fn ensure_assets(app: &mut App) {
-    ensure_asset::<Mesh>(app);
-    ensure_asset::<Image>(app);
-    ensure_asset::<StandardMaterial>(app);
-    ensure_asset::<SkinnedMeshInverseBindposes>(app);
-}
-
-/// The assets that were added, changed or dropped.
-fn touched<A: Asset>(events: &mut MessageReader<AssetEvent<A>>) -> HashSet<AssetId<A>> {
-    let id = |event: &AssetEvent<A>| match *event {
-        AssetEvent::Added { id } | AssetEvent::Modified { id } | AssetEvent::Removed { id } => Some(id),
-        AssetEvent::Unused { .. } | AssetEvent::LoadedWithDependencies { .. } => None,
-    };
-    events.read().filter_map(id).collect()
+    app.init_resource::<Mirror>().add_systems(Last, update.in_set(TraceSystems::Mirror));
 }
 
 #[derive(bevy::ecs::query::QueryData)]
@@ -132,6 +105,7 @@ struct Sources<'w, 's> {
     meshes: Readable<'w, Mesh>,
     images: Readable<'w, Image>,
     materials: Res<'w, Assets<StandardMaterial>>,
+    textures: Res<'w, Textures>,
     bind_poses: Res<'w, Assets<SkinnedMeshInverseBindposes>>,
     transforms: Query<'w, 's, &'static GlobalTransform>,
     weights: Query<'w, 's, &'static MorphWeights>,
@@ -166,9 +140,11 @@ fn update(
 ) {
     if cameras.is_empty() {
         if mirror.active {
-            *mirror = Mirror { textures: mirror.textures.emptied(), ..default() };
+            *mirror = default();
         }
         return;
+    } else if !mirror.active {
+        mirror.textures = sources.textures.emptied();
     }
     stats.time("mirror_ms", || {
         let (meshes, mut images, mut materials) =
@@ -274,8 +250,8 @@ impl Mirror {
             Some((id, material)) => self
                 .materials
                 .entry(id)
-                .or_insert_with(|| material::convert(material, &mut self.textures, &sources.images)),
-            None => &*material::PLAIN,
+                .or_insert_with(|| convert(material, &mut self.textures, &sources.images)),
+            None => &*PLAIN,
         };
         if let Some(fault) = &converted.fault {
             problems.warn(entity, fault);

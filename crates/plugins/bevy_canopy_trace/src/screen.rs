@@ -20,7 +20,7 @@ use bevy::{
     },
 };
 
-use crate::{PathTraced, TraceSystems, TracedImage, mirror::Mirror};
+use crate::{PathTraced, TraceSystems, TracedImage};
 
 /// The image that a view shows in place of its own.
 #[derive(Component, Clone, ExtractComponent)]
@@ -34,8 +34,6 @@ pub fn plugin(app: &mut App) {
 }
 
 pub fn finish(app: &mut App) {
-    let sampler = app.get_added_plugins::<ImagePlugin>().first().map(|plugin| plugin.default_sampler.clone());
-    app.world_mut().resource_mut::<Mirror>().textures.default_sampler = sampler;
     if app.get_sub_app(RenderApp).is_some() {
         embedded_asset!(app, "screen.wgsl");
         ExtractComponentPlugin::<Screen>::default().build(app);

@@ -15,14 +15,14 @@ use bevy::{
     prelude::*,
     render::render_resource::{Extent3d, TextureDimension, TextureFormat},
 };
+use bevy_canopy_bridge::{Lighting, Readable, Surroundings, Viewer};
 use bevy_canopy_core::{CanopySystems, Clock, Film, PictureHeight, Problems, Stats, Workers};
 
 use crate::{
     Converged, FrameTraced, PathTraced, Picture, Sizing, TraceMode, TraceSystems, TracedImage,
     darkroom::{Darkroom, Order, Work},
     finish::Finishing,
-    mirror::{Mirror, Readable},
-    shot::{Lighting, Surroundings, Viewer},
+    mirror::Mirror,
 };
 
 /// An automatic camera converges once this many live frames, and this long, have passed with no change.
@@ -199,7 +199,7 @@ fn launch(
         };
         let (request, surroundings) = (
             Request { settings, camera, full_size },
-            lighting.around(entity, &viewer, &mut mirror.textures, &images, &mut problems),
+            lighting.around(entity, &viewer, |_| true, &mut mirror.textures, &images, &mut problems),
         );
         let relit = tracer.last.as_ref().is_none_or(|(_, old, _)| *old != surroundings);
         let moved =

@@ -2,11 +2,11 @@
 
 use canopy_math::wide::*;
 
-use super::{FIELDS, Path, Stage, Wave, pack, state};
+use super::{FIELDS, Layer, Path, Stage, Wave, pack, state};
 use crate::{
     bsdf::Bsdf,
     intersect::MISS,
-    light::Arrival,
+    light::{Arrival, UNREACHABLE},
     sampler::{Basis, Purpose, power_heuristic},
     scene::flag,
     stream::each,
@@ -79,14 +79,30 @@ impl Wave {
             self.tally.add(path.pixel, stage.clamped(light, blurred & path.bounces().simd_gt(1)), touched);
         }
 
+        if self.tally.0.len() > super::WAVE {
+            path.pixel = Layer::after_bounce(path.pixel, (surface.flags >> flag::AXIS_SHIFT) & 255);
+        }
+        self.scatter(stage, &path, (&surface, basis, bsdf), live, distance);
+    }
+
+    /// Queues the shadow rays and the bounces of eight points.
+    #[inline(always)]
+    pub(super) fn scatter<S: Simd>(
+        &mut self,
+        stage: &Stage,
+        path: &Path<S>,
+        (surface, basis, bsdf): (&Surface<S>, Basis<S>, Bsdf<S>),
+        live: M8<S>,
+        distance: F8<S>,
+    ) {
         let normal = surface.shading.masked(!bsdf.transmits());
         let lively = live & path.bounces().simd_lt(stage.transport.bounces as i32);
-        let vertex = Vertex { surface: &surface, basis, bsdf, normal, live: lively };
+        let vertex = Vertex { surface, basis, bsdf, normal, live: lively };
         if (lively & vertex.bsdf.responds()).any_true() {
-            self.cast_shadows(stage, &path, &vertex);
+            self.cast_shadows(stage, path, &vertex);
         }
-        if lively.any_true() || scene.filters {
-            self.bounce(stage, &path, &vertex, live, distance);
+        if lively.any_true() || stage.scene.filters {
+            self.bounce(stage, path, &vertex, live, distance);
         }
     }
 
@@ -122,7 +138,11 @@ impl Wave {
             } else {
                 continue;
             };
-            let Arrival { direction, mut distance, weight, density, diffuse_only } = arrival;
+            let (Arrival { direction, mut distance, weight, mut density, diffuse_only }, mut pixel) = (arrival, path.pixel);
+            if stage.site {
+                density = if source < suns { splat(pixel.simd, UNREACHABLE) } else { density };
+                pixel = density.simd_eq(UNREACHABLE).select(pixel + Layer::Direct.offset(), pixel);
+            }
             let local = vertex.basis.to_local(direction);
             let response = vertex.bsdf.respond(local);
             let scattered = response.diffuse + response.specular.masked(!diffuse_only);
@@ -150,7 +170,7 @@ impl Wave {
             let (o, d, light) = (origin, direction, stage.clamped(light, has_bits(path.state, state::BLURRED)));
             self.shadows.push(
                 wanted,
-                [o.x, o.y, o.z, d.x, d.y, d.z, distance, path.pixel.bitcast(), light.x, light.y, light.z],
+                [o.x, o.y, o.z, d.x, d.y, d.z, distance, pixel.bitcast(), light.x, light.y, light.z],
             );
         }
     }
@@ -169,7 +189,7 @@ impl Wave {
 
         let sharp = bounce.density.simd_eq(0.0);
         let blurs = !sharp & bounce.density.simd_lt(BLURRING_DENSITY);
-        let mut state = path.state & !state::PROBE;
+        let mut state = if stage.site { path.state } else { path.state & !state::PROBE };
         state = (through & (sharp | bounce.specular_share.simd_gt(0.5))).select(state, state & !state::DIRECT);
         state = blurs.select(state | state::BLURRED, state) + 1;
         let throughput = path.throughput * bounce.weight;

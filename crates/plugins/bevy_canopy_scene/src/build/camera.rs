@@ -39,6 +39,7 @@ pub fn equip(camera: &mut EntityWorldMut, settings: &SceneSettings) {
     camera.insert((
         Exposure { ev100: view.exposure },
         settings.finish,
+        settings.finish.tone_mapper.resolve(default()),
         Temporal { history: settings.history, denoise: settings.denoise },
     ));
     match view.f_stop.zip(view.eye) {

@@ -9,6 +9,8 @@ use bevy::{
     world_serialization::{WorldInstance, WorldInstanceSpawner},
 };
 
+use bevy_canopy_bake::Unbaked;
+
 use crate::{Object, SceneAge};
 
 #[derive(Component)]
@@ -110,7 +112,7 @@ fn advance(world: &mut World, object: Entity) -> Result<bool, String> {
         }
         if let (Some(mut player), Some((graph, node))) = (entity.get_mut::<AnimationPlayer>(), &graph) {
             player.play(*node).pause();
-            entity.insert((AnimationGraphHandle(graph.clone()), Playing { node: *node, secs }));
+            entity.insert((AnimationGraphHandle(graph.clone()), Playing { node: *node, secs }, Unbaked));
         }
     }
     world.get_mut::<Model>(object).into_iter().for_each(|mut model| model.settled = true);

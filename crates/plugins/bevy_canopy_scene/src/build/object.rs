@@ -1,6 +1,7 @@
 //! One object's components. Only those whose settings changed are touched, so simulations go on.
 
 use bevy::prelude::*;
+use bevy_canopy_bake::{TwoLayerGlass, Unbaked};
 use bevy_canopy_cloth::{Cloth, ClothLayout};
 use bevy_canopy_core::{Collider, VolumeStyle};
 use canopy_math::collider::Shape;
@@ -12,7 +13,7 @@ use crate::{
 };
 
 /// Inserts, replaces or removes a component, unless it is as wanted already.
-fn keep<T: Component + PartialEq>(entity: &mut EntityWorldMut, wanted: Option<T>) {
+pub fn keep<T: Component + PartialEq>(entity: &mut EntityWorldMut, wanted: Option<T>) {
     match wanted {
         wanted if entity.get::<T>() == wanted.as_ref() => entity,
         Some(component) => entity.insert(component),
@@ -86,4 +87,6 @@ pub fn apply(
     keep(entity, object.emitter);
     keep(entity, object.ghosts.filter(|_| settings.ghosts.enabled));
     keep(entity, object.ambient);
+    keep(entity, (drawn && object.surface.two_layers).then_some(TwoLayerGlass));
+    keep(entity, (!object.baked || object.motion.is_some() || is_cloth(object)).then_some(Unbaked));
 }

@@ -61,6 +61,15 @@ pub enum Figure {
         #[reflect(@0.001..=1e4)]
         minor_radius: f32,
     },
+    /// A cuboid with round edges.
+    Cushion {
+        /// Its full length along each axis, in metres.
+        #[reflect(@0.001..=1e4)]
+        size: Vec3,
+        /// The radius of its edges, in metres. It is held to half the least length.
+        #[reflect(@0.001..=1e4)]
+        radius: f32,
+    },
     /// A wall that stands on y = 0 and faces along z, with a round-topped opening.
     Arch {
         /// The wall's width, height and thickness, in metres.
@@ -138,7 +147,7 @@ impl Figure {
     pub(crate) fn shape(&self) -> Shape {
         match *self {
             Self::Sphere { radius } => Shape::Sphere { radius },
-            Self::Box { size } => Shape::Box { size },
+            Self::Box { size } | Self::Cushion { size, .. } => Shape::Box { size },
             Self::Plane { .. } => Shape::Plane,
             Self::Capsule { radius, length } => Shape::Capsule { radius, length },
             Self::Torus { major_radius, minor_radius } => Shape::Torus { major_radius, minor_radius },
@@ -157,6 +166,7 @@ impl Figure {
             Self::Torus { major_radius, minor_radius } => {
                 Torus { minor_radius, major_radius }.mesh().major_resolution(64).minor_resolution(16).build()
             }
+            Self::Cushion { size, radius } => cushion(size / 2.0, radius.min(size.min_element() / 2.0)),
             Self::Arch { size, opening } => arch(size, opening),
             Self::Lathe(ref outline) => lathe(outline),
         };
@@ -198,6 +208,22 @@ impl Strips {
             .with_inserted_attribute(Mesh::ATTRIBUTE_UV_0, self.uvs)
             .with_inserted_indices(Indices::U32(self.indices))
     }
+}
+
+fn cushion(half: Vec3, radius: f32) -> Mesh {
+    // Each face runs to the middle of its four edges, in three steps of equal angle.
+    const SLOPES: [f32; 8] = [-1.0, -0.577_35, -0.267_95, -0.0, 0.0, 0.267_95, 0.577_35, 1.0];
+    let mut strips = Strips::default();
+    for (axis, side) in (0..3).flat_map(|axis| [(axis, 1.0), (axis, -1.0)]) {
+        let (out, right, up) = (Vec3::AXES[axis] * side, Vec3::AXES[(axis + 1) % 3] * side, Vec3::AXES[(axis + 2) % 3]);
+        let corner = |x: f32, y: f32| {
+            let normal = (out + right * x + up * y).normalize();
+            let point = (out + right * x.signum() + up * y.signum()) * (half - radius) + normal * radius;
+            (point, normal, Vec2::new((point / half).dot(right), -(point / half).dot(up)) / 2.0 + 0.5)
+        };
+        SLOPES.array_windows().for_each(|&[left, right]| strips.add(SLOPES.map(|y| [corner(left, y), corner(right, y)])));
+    }
+    strips.build()
 }
 
 fn arch(size: Vec3, opening: Vec2) -> Mesh {

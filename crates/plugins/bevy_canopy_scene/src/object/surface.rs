@@ -32,6 +32,10 @@ pub struct Surface {
     /// The share of light that is refracted through it, as by solid glass.
     #[reflect(@0.0..=1.0)]
     pub glass: f32,
+    /// Makes its glass a thin wall, which tints light at each crossing and does not bend it.
+    pub thin: bool,
+    /// Draws its glass in the rasteriser as two layers, in place of Bevy's own transmission.
+    pub two_layers: bool,
     /// The index of refraction: 1.33 for water, and 1.5 for glass.
     #[reflect(@1.0..=3.0)]
     pub refraction: f32,
@@ -54,6 +58,8 @@ impl Default for Surface {
             reflectance: 0.5,
             clear_coat: 0.0,
             glass: 0.0,
+            thin: false,
+            two_layers: false,
             refraction: 1.5,
             translucency: 0.0,
             glow: 0.0,
@@ -168,7 +174,7 @@ impl Surface {
     }
 
     pub(crate) fn material(&self, texture: Option<Handle<Image>>, double_sided: bool) -> StandardMaterial {
-        let alpha = self.colour.alpha();
+        let (alpha, double_sided) = (self.colour.alpha(), double_sided || (self.thin && self.glass > 0.0));
         let repeats = self.pattern.map_or(Vec2::ONE, |pattern| pattern.count / CELLS as f32);
         // With a count of 0, the whole mesh reads the middle of the first cell.
         let start = Vec2::select(repeats.cmpeq(Vec2::ZERO), Vec2::splat(0.5 / CELLS as f32), Vec2::ZERO);
@@ -183,7 +189,7 @@ impl Surface {
             clearcoat: self.clear_coat,
             clearcoat_perceptual_roughness: 0.04,
             specular_transmission: self.glass,
-            thickness: if self.glass > 0.0 { 0.5 } else { 0.0 },
+            thickness: if self.glass > 0.0 && !self.thin { 0.5 } else { 0.0 },
             ior: self.refraction,
             diffuse_transmission: self.translucency,
             alpha_mode: if alpha < 1.0 { AlphaMode::Blend } else { AlphaMode::Opaque },

@@ -2,17 +2,15 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, LazyLock},
+    sync::Arc,
 };
 
 use bevy::{platform::collections::HashMap, prelude::*};
-use canopy_trace::{Coverage, Description, Instance, Material, Mesh, Overlay, Past, Sides, Vertices};
+use bevy_canopy_bridge::{Panel, Surroundings};
+use canopy_trace::{Description, Instance, Mesh, Overlay, Past, Vertices};
 use rayon::prelude::*;
 
-use crate::{
-    mirror::{Item, object_number},
-    shot::{Panel, Surroundings},
-};
+use crate::mirror::{Item, object_number};
 
 struct Built {
     item: Item,
@@ -90,7 +88,7 @@ impl Set {
             past: past.clone(),
             ..Instance::new(mesh.clone(), item.material.clone(), item.transform)
         });
-        Description { instances: instances.chain(panels.iter().map(panel)).collect(), ..description.clone() }
+        Description { instances: instances.chain(panels.iter().map(Panel::instance)).collect(), ..description.clone() }
     }
 
     pub fn overlays(&self) -> Vec<Overlay<'_>> {
@@ -134,16 +132,4 @@ fn follow(item: Item, old: Option<Built>, refit: bool) -> Built {
         mesh: (continues(&item, &old) && !Arc::ptr_eq(&old.mesh, &mesh)).then_some(old.mesh),
     });
     Built { past: past.filter(|past| past.transform != item.transform || past.mesh.is_some()), item, mesh }
-}
-
-/// As in the rasteriser, the camera does not see the light itself, and it blocks nothing.
-fn panel(&Panel { transform, radiance }: &Panel) -> Instance {
-    static SQUARE: LazyLock<Arc<Mesh>> = LazyLock::new(|| {
-        let positions =
-            [(-0.5, -0.5), (-0.5, 0.5), (0.5, 0.5), (0.5, -0.5)].map(|(x, y)| Vec3::new(x, y, 0.0)).to_vec();
-        Arc::new(Mesh::new(Vertices { positions, ..default() }, [[0, 1, 2], [0, 2, 3]].into()))
-    });
-    let material =
-        Material { base: Vec4::W, emission: radiance, emission_exposure: 1.0, coverage: Coverage::Add, ..default() };
-    Instance { sides: Sides::Front, visible: false, ..Instance::new(SQUARE.clone(), Arc::new(material), transform) }
 }

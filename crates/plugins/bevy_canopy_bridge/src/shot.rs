@@ -1,6 +1,6 @@
 //! What one camera sees besides meshes: its own view, the lights, the sky and the gas.
 
-use std::{f32::consts::PI, sync::Arc};
+use std::{f32::consts::PI, sync::{Arc, LazyLock}};
 
 use bevy::{
     camera::{Exposure, visibility::RenderLayers},
@@ -10,23 +10,42 @@ use bevy::{
     prelude::*,
 };
 use bevy_canopy_core::{Medium, Problems, Untraced, VolumeStyle};
-use canopy_trace::{Aperture, Backdrop, Cone, Description, Lamp, Sky, Sun, Volume};
+use canopy_trace::{Aperture, Backdrop, Cone, Coverage, Description, Instance, Lamp, Material, Mesh, Sides, Sky, Sun, Vertices, Volume};
 
-use crate::mirror::{Readable, Textures};
+use crate::{Readable, Textures};
 
 /// A [`RectLight`]: a unit square that shines along its −z.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Panel {
+    /// Its place and size.
     pub transform: Affine3A,
     /// In cd/m².
     pub radiance: Vec3,
 }
 
+impl Panel {
+/// As in the rasteriser, the camera does not see the light itself, and it blocks nothing.
+pub fn instance(&self) -> Instance {
+ let Self { transform, radiance } = *self;
+    static SQUARE: LazyLock<Arc<Mesh>> = LazyLock::new(|| {
+        let positions =
+            [(-0.5, -0.5), (-0.5, 0.5), (0.5, 0.5), (0.5, -0.5)].map(|(x, y)| Vec3::new(x, y, 0.0)).to_vec();
+        Arc::new(Mesh::new(Vertices { positions, ..default() }, [[0, 1, 2], [0, 2, 3]].into()))
+    });
+    let material =
+        Material { base: Vec4::W, emission: radiance, emission_exposure: 1.0, coverage: Coverage::Add, ..default() };
+    Instance { sides: Sides::Front, visible: false, ..Instance::new(SQUARE.clone(), Arc::new(material), transform) }
+}
+}
+
 /// A scene without its meshes.
 #[derive(Clone, Default)]
 pub struct Surroundings {
+    /// The lights, the sky and the gas.
     pub description: Description,
+    /// The rectangular lights.
     pub panels: Vec<Panel>,
+    /// The layers that show.
     pub layers: RenderLayers,
 }
 
@@ -38,13 +57,17 @@ impl PartialEq for Surroundings {
     }
 }
 
+/// A camera, with all that says what it sees.
 #[derive(QueryData)]
 pub struct Viewer {
+    /// The camera.
     pub camera: &'static Camera,
-    transform: &'static GlobalTransform,
+    /// Its place.
+    pub transform: &'static GlobalTransform,
     projection: &'static Projection,
     exposure: Option<&'static Exposure>,
-    layers: Option<&'static RenderLayers>,
+    /// The layers that it shows.
+    pub layers: Option<&'static RenderLayers>,
     ambient: Option<&'static AmbientLight>,
     skybox: Option<&'static Skybox>,
     environment: Option<&'static EnvironmentMapLight>,
@@ -87,17 +110,13 @@ impl ViewerItem<'_, '_> {
 
 #[derive(QueryData)]
 struct Placed {
+    entity: Entity,
     transform: &'static GlobalTransform,
     visible: Option<&'static InheritedVisibility>,
     layers: Option<&'static RenderLayers>,
 }
 
-impl PlacedItem<'_, '_> {
-    fn shows_in(&self, layers: &RenderLayers) -> bool {
-        self.visible.is_none_or(|visible| visible.get()) && self.layers.unwrap_or_default().intersects(layers)
-    }
-}
-
+/// The lights and the gas of a world.
 #[derive(SystemParam)]
 pub struct Lighting<'w, 's> {
     suns: Query<'w, 's, (Placed, &'static DirectionalLight, Option<&'static SunDisk>), Without<Untraced>>,
@@ -114,15 +133,21 @@ fn rgb(colour: Color) -> Vec3 {
 }
 
 impl Lighting<'_, '_> {
+    /// What a camera sees of the lights that are `wanted`.
     pub fn around(
         &self,
         entity: Entity,
         viewer: &ViewerItem,
+        wanted: impl Fn(Entity) -> bool,
         textures: &mut Textures,
         images: &Readable<Image>,
         problems: &mut Problems,
     ) -> Surroundings {
         let layers = viewer.layers.cloned().unwrap_or_default();
+        let shows = |placed: &PlacedItem| {
+            let visible = placed.visible.is_none_or(|visible| visible.get());
+            visible && placed.layers.unwrap_or_default().intersects(&layers) && wanted(placed.entity)
+        };
         let mut sky = |image: &Handle<Image>, brightness: f32, rotation: Quat| {
             let cube = textures
                 .cube(image.id(), images)?
@@ -143,8 +168,8 @@ impl Lighting<'_, '_> {
         let global = self.ambient.as_ref().map_or(Vec3::ZERO, |light| rgb(light.color) * light.brightness);
         let description = Description {
             instances: Vec::new(),
-            lamps: self.lamps(&layers),
-            suns: (self.suns.iter().filter(|(placed, ..)| placed.shows_in(&layers)))
+            lamps: self.lamps(shows),
+            suns: (self.suns.iter().filter(|(placed, ..)| shows(placed)))
                 .map(|(placed, light, disc)| Sun {
                     direction: placed.transform.affine().matrix3.z_axis.into(),
                     illuminance: rgb(light.color) * light.illuminance,
@@ -154,7 +179,7 @@ impl Lighting<'_, '_> {
             sky: light.or(skybox.clone()),
             ambient: viewer.ambient.map_or(global, |light| rgb(light.color) * light.brightness),
             backdrop: skybox.map_or(Backdrop::Colour(rgb(clear)), Backdrop::Sky),
-            volumes: (self.media.iter().filter(|(placed, ..)| placed.shows_in(&layers)))
+            volumes: (self.media.iter().filter(|(placed, ..)| shows(placed)))
                 .map(|(_, medium, style)| Volume {
                     gas: Arc::clone(medium),
                     steps: style.steps.clamp(8, 64),
@@ -164,21 +189,19 @@ impl Lighting<'_, '_> {
                 .collect(),
             exposure: viewer.exposure.copied().unwrap_or_default().exposure(),
         };
-        let panels = self.panels.iter().filter(|(placed, _)| placed.shows_in(&layers)).map(|(placed, light)| {
-            let Transform { rotation, translation, .. } = placed.transform.compute_transform();
+        let panels = self.panels.iter().filter(|(placed, _)| shows(placed)).map(|(placed, light)| {
+            let Transform { rotation, translation, scale } = placed.transform.compute_transform();
+            let size = Vec2::new(light.width, light.height) * scale.xy().abs();
             Panel {
-                transform: Affine3A::from_scale_rotation_translation(
-                    Vec3::new(light.width, light.height, 1.0),
-                    rotation,
-                    translation,
-                ),
-                radiance: rgb(light.color) * light.intensity / (light.width * light.height * PI),
+                transform: Affine3A::from_scale_rotation_translation(size.extend(1.0), rotation, translation),
+                radiance: rgb(light.color) * light.intensity / (size.x * size.y * PI),
             }
         });
-        Surroundings { description, panels: panels.filter(|panel| panel.radiance.is_finite()).collect(), layers }
+        let panels = panels.filter(|panel| panel.radiance.is_finite()).collect();
+        Surroundings { description, panels, layers }
     }
 
-    fn lamps(&self, layers: &RenderLayers) -> Vec<Lamp> {
+    fn lamps(&self, shows: impl Fn(&PlacedItem) -> bool) -> Vec<Lamp> {
         let lamp = |placed: &PlacedItem, colour: Color, lumens: f32, range: f32, radius: f32| Lamp {
             position: placed.transform.translation(),
             intensity: rgb(colour) * lumens / (4.0 * PI),
@@ -187,10 +210,10 @@ impl Lighting<'_, '_> {
             radius: if radius < range { radius } else { 0.0 },
             cone: None,
         };
-        let points = self.points.iter().filter(|(placed, _)| placed.shows_in(layers));
+        let points = self.points.iter().filter(|(placed, _)| shows(placed));
         let points =
             points.map(|(placed, light)| lamp(&placed, light.color, light.intensity, light.range, light.radius));
-        let spots = self.spots.iter().filter(|(placed, _)| placed.shows_in(layers)).map(|(placed, light)| {
+        let spots = self.spots.iter().filter(|(placed, _)| shows(placed)).map(|(placed, light)| {
             let direction = placed.transform.affine().transform_vector3(Vec3::NEG_Z).normalize_or_zero();
             let cone = Some(Cone { direction, inner: light.inner_angle, outer: light.outer_angle });
             Lamp { cone, ..lamp(&placed, light.color, light.intensity, light.range, light.radius) }

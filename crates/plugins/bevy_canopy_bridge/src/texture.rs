@@ -7,7 +7,7 @@ use bevy::{
     image::{ImageAddressMode, ImageFilterMode, ImageSampler, ImageSamplerDescriptor},
     platform::collections::{HashMap, HashSet},
     prelude::*,
-    render::render_resource::{Extent3d, TextureDataOrder, TextureDimension, TextureFormat},
+    render::render_resource::{Extent3d, TextureDataOrder, TextureDimension, TextureFormat, TextureViewDescriptor, TextureViewDimension},
 };
 use canopy_trace::{Cube, Texels, Texture, Wrap};
 use half::f16;
@@ -15,19 +15,23 @@ use half::f16;
 use super::Readable;
 
 /// The images that have been read. An `Err` is one that cannot be, with the reason.
-#[derive(Default)]
+///
+/// The resource stays empty. Each reader starts from its [`emptied`](Self::emptied).
+#[derive(Resource, Default)]
 pub struct Textures {
     flat: HashMap<AssetId<Image>, Result<Arc<Texture>, String>>,
     cubes: HashMap<AssetId<Image>, Result<Arc<Cube>, String>>,
     /// What an image with no sampler of its own gets.
-    pub default_sampler: Option<ImageSamplerDescriptor>,
+    pub(crate) default_sampler: Option<ImageSamplerDescriptor>,
 }
 
 impl Textures {
+    /// The same settings, with no image read.
     pub fn emptied(&self) -> Self {
         Self { default_sampler: self.default_sampler.clone(), ..default() }
     }
 
+    /// Drops what was read of these images.
     pub fn forget(&mut self, ids: &HashSet<AssetId<Image>>) {
         for id in ids {
             self.flat.remove(id);
@@ -131,4 +135,15 @@ fn cube(image: &Image) -> Result<Cube, String> {
     }
     let faces = (0..6).map(|face| colours(format, layer(image, face)?).ok_or_else(|| unreadable(format)));
     Ok(Cube::new(image.width(), faces.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().map(Vec4::truncate)))
+}
+
+/// A cube map from the bytes of its mips, one after another.
+pub fn cube_image(side: u32, mips: u32, format: TextureFormat, bytes: Vec<u8>) -> Image {
+    let extent = Extent3d { width: side, height: side, depth_or_array_layers: 6 };
+    let mut image = Image::new_uninit(extent, TextureDimension::D2, format, RenderAssetUsages::default());
+    (image.data, image.data_order, image.sampler) = (Some(bytes), TextureDataOrder::MipMajor, ImageSampler::linear());
+    image.texture_descriptor.mip_level_count = mips;
+    image.texture_view_descriptor =
+        Some(TextureViewDescriptor { dimension: Some(TextureViewDimension::Cube), ..default() });
+    image
 }

@@ -2,7 +2,7 @@
 //!
 //! A camera may become traced long after such an asset was extracted, so each is copied on arrival.
 
-use bevy::{asset::RenderAssetUsages, ecs::system::SystemParam, platform::collections::HashMap, prelude::*};
+use bevy::{asset::RenderAssetUsages, ecs::system::SystemParam, platform::collections::{HashMap, HashSet}, prelude::*};
 
 pub trait Extracted: Asset + Clone {
     /// Whether it has data now, which only the render world will keep.
@@ -38,16 +38,26 @@ pub struct Readable<'w, A: Extracted> {
 }
 
 impl<A: Extracted> Readable<'_, A> {
+    /// `None` until it has loaded.
     pub fn get(&self, id: AssetId<A>) -> Option<&A> {
         self.kept.0.get(&id).or_else(|| self.assets.get(id))
     }
 }
 
 pub fn keep<A: Extracted>(mut events: MessageReader<AssetEvent<A>>, assets: Res<Assets<A>>, mut kept: ResMut<Kept<A>>) {
-    for id in super::touched(&mut events) {
+    for id in touched(&mut events) {
         match assets.get(id).filter(|asset| asset.is_leaving()) {
             Some(asset) => kept.0.insert(id, asset.clone()),
             None => kept.0.remove(&id),
         };
     }
+}
+
+/// The assets that were added, changed or dropped.
+pub fn touched<A: Asset>(events: &mut MessageReader<AssetEvent<A>>) -> HashSet<AssetId<A>> {
+    let id = |event: &AssetEvent<A>| match *event {
+        AssetEvent::Added { id } | AssetEvent::Modified { id } | AssetEvent::Removed { id } => Some(id),
+        AssetEvent::Unused { .. } | AssetEvent::LoadedWithDependencies { .. } => None,
+    };
+    events.read().filter_map(id).collect()
 }

@@ -13,6 +13,7 @@ use canopy_trace::{MAX_TRIANGLES, Vertices};
 
 /// One version of a mesh asset.
 pub struct Shape {
+    /// In no pose.
     pub vertices: Vertices,
     /// Shared with the asset's last version if they are the same, which lets a tree be refitted.
     pub triangles: Arc<[[u32; 3]]>,
@@ -50,6 +51,7 @@ impl Pose {
 }
 
 impl Shape {
+    /// Reads a mesh, of which `last` is the version before. An error says why it cannot be traced.
     pub fn new(mesh: &Mesh, last: Option<&Arc<Self>>) -> Result<Self, String> {
         let triangles = triangles(mesh).map_err(|error| error.to_string())?;
         if triangles.len() > MAX_TRIANGLES {
@@ -79,6 +81,7 @@ impl Shape {
         })
     }
 
+    /// Whether its vertices name joints.
     pub fn is_skinned(&self) -> bool {
         !self.joints.is_empty() && !self.weights.is_empty()
     }

@@ -7,7 +7,9 @@ use canopy_trace::{Coverage, Map, Maps, Material, Sides};
 
 use super::{Readable, Textures};
 
+/// A [`StandardMaterial`], as the tracer takes it.
 pub struct Converted {
+    /// The material.
     pub material: Arc<Material>,
     /// The images that it uses, or waits for.
     pub images: Vec<AssetId<Image>>,
@@ -25,6 +27,7 @@ pub static PLAIN: LazyLock<Converted> = LazyLock::new(|| Converted {
 });
 
 impl Converted {
+    /// The sides that show, of a mesh with this transform.
     pub fn sides(&self, transform: Affine3A) -> Sides {
         // The rasteriser goes by the winding on screen, which a mirroring transform reverses.
         match self.culled.map(|face| (face == Face::Back) == (transform.matrix3.determinant() >= 0.0)) {
@@ -35,6 +38,7 @@ impl Converted {
     }
 }
 
+/// Reads a material. A texture that has not loaded is left out.
 pub fn convert(source: &StandardMaterial, textures: &mut Textures, all_images: &Readable<Image>) -> Converted {
     let (mut images, mut fault) = (Vec::new(), None);
     // Some maps exist only with one of Bevy's features, which is the game's choice. Reflection finds them.

@@ -1,0 +1,52 @@
+//! Reads Bevy's meshes, materials, lights and cameras into the types of `canopy_trace`.
+//!
+//! The tracer and the baker share it, so that they see one scene.
+
+mod kept;
+mod material;
+mod shape;
+mod shot;
+mod texture;
+
+use bevy::{mesh::skinning::SkinnedMeshInverseBindposes, prelude::*};
+use bevy_canopy_core::{CorePlugin, ensure_asset};
+pub use kept::{Readable, touched};
+pub use material::{Converted, PLAIN, convert};
+pub use shape::{Pose, Shape};
+pub use shot::{Lighting, Panel, Surroundings, Viewer, ViewerItem};
+pub use texture::{Textures, colours, cube_image};
+
+/// Copies the assets that the renderer is about to take. It runs in `Last`, before all that read them there.
+#[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct KeepAssets;
+
+/// What [`Readable`] needs.
+pub struct BridgePlugin;
+
+impl BridgePlugin {
+    /// Adds the plugin, and the core one, unless the app has them already.
+    pub fn ensure(app: &mut App) {
+        CorePlugin::ensure(app);
+        if !app.is_plugin_added::<Self>() {
+            app.add_plugins(Self);
+        }
+    }
+}
+
+impl Plugin for BridgePlugin {
+    fn build(&self, app: &mut App) {
+        app.init_resource::<kept::Kept<Mesh>>()
+            .init_resource::<kept::Kept<Image>>()
+            .init_resource::<Textures>()
+            .add_systems(Last, (kept::keep::<Mesh>, kept::keep::<Image>).in_set(KeepAssets));
+    }
+
+    fn finish(&self, app: &mut App) {
+        ensure_asset::<Mesh>(app);
+        ensure_asset::<Image>(app);
+        ensure_asset::<StandardMaterial>(app);
+        ensure_asset::<SkinnedMeshInverseBindposes>(app);
+        let sampler = app.get_added_plugins::<ImagePlugin>().first().map(|plugin| plugin.default_sampler.clone());
+        app.world_mut().resource_mut::<Textures>().default_sampler = sampler;
+    }
+}
