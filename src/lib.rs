@@ -1,6 +1,8 @@
 #![doc = include_str!("../README.md")]
 
 #[cfg(feature = "scene")]
+pub mod comparison;
+#[cfg(feature = "scene")]
 pub mod offline;
 
 use bevy::{app::PluginGroupBuilder, prelude::*};

@@ -5,7 +5,7 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-use bevy::{ecs::schedule::SingleThreadedExecutor, prelude::*};
+use bevy::{ecs::schedule::SingleThreadedExecutor, mesh::skinning::{SkinnedMesh, SkinnedMeshInverseBindposes}, prelude::*};
 use bevy_canopy::{offline::headless, prelude::*};
 
 struct Counting;
@@ -41,7 +41,7 @@ fn settled_ghosts_and_particles_allocate_nothing() {
     use bevy_canopy::shared::CanopySystems::{Ambient as First, Ghosts as Last, Present};
 
     let mut app = headless();
-    app.add_plugins((GhostPlugin, AmbientPlugin)).insert_resource(Counts { start: 0, frames: Vec::with_capacity(999) });
+    app.add_plugins((GhostPlugin, AmbientPlugin, FluidPlugin, ClothPlugin)).insert_resource(Counts { start: 0, frames: Vec::with_capacity(999) });
     let begin = |mut counts: ResMut<Counts>| counts.start = ALLOCATIONS.load(Relaxed);
     let end = |counts: ResMut<Counts>| {
         let counts = counts.into_inner();
@@ -59,6 +59,11 @@ fn settled_ghosts_and_particles_allocate_nothing() {
     let cube =
         (Mesh3d(world.add_asset(Cuboid::default())), MeshMaterial3d::<StandardMaterial>(world.add_asset(Color::WHITE)));
     (0..100).for_each(|_| _ = world.spawn((cube.clone(), Ghosts::trail())));
+    let (limb, joint) = (world.spawn((cube.clone(), Ghosts::trail())).id(), world.spawn(Transform::default()).id());
+    let inverse_bindposes = world.add_asset(SkinnedMeshInverseBindposes::from(vec![Mat4::IDENTITY]));
+    world.entity_mut(limb).insert(SkinnedMesh { inverse_bindposes, joints: vec![joint] }).add_child(joint);
+    world.spawn((ClothLayout::flag(), cube.1.clone(), Transform::from_xyz(0.0, 2.0, -2.0), Ghosts::motion_blur()));
+    world.spawn(FluidPreset::campfire());
     world.spawn((Camera3d::default(), Wind::default()));
     world.spawn(Ambient::rain());
     world.spawn(Ambient::snow());

@@ -1,6 +1,7 @@
 //! The plugins, as a game uses them, in an app with no window.
 
 mod ambient;
+mod bake;
 mod cloth;
 mod fluid;
 mod ghosts;

@@ -126,7 +126,7 @@ impl Lightmap {
         let batches: Vec<Batch> = placed.par_chunks(WAVE).map(|placed| Batch::new(scene, placed, axes)).collect();
         drop(placed);
         let hemmed = (batches.iter().flat_map(|batch| batch.sites.iter().zip(&batch.settings)))
-            .filter(|(_, setting)| setting.central && !setting.buried && setting.walls.iter().any(|&wall| wall < 2.0))
+            .filter(|(_, setting)| setting.central && !setting.buried && setting.walls.iter().any(|&wall| wall < 3.0))
             .map(|(site, setting)| (texel(site), setting.walls))
             .collect();
         let [texels, blocks] = [1, 2].map(|scale| Plan::new(&batches, atlas.size, scale));
@@ -140,7 +140,9 @@ impl Lightmap {
     /// The direct light, and all the rest. Each half of the samples is scaled by `unit`.
     pub fn develop(&self, unit: f32, axes: u8, denoise: bool) -> (Rgb, Layered) {
         let (mut direct, mut rest) = rayon::join(|| self.image(0, unit, denoise), || self.image(1, unit, denoise));
-        stop_leaks(&self.hemmed, [&mut direct, &mut rest]);
+        let mut covered = vec![false; direct.planes[0].len()];
+        self.batches.iter().flat_map(|batch| &batch.sites).for_each(|site| covered[index(texel(site), direct.size)] = true);
+        stop_leaks(&self.hemmed, &covered, [&mut direct, &mut rest]);
         let width = direct.size.x as usize;
         let planes = direct.planes.par_iter_mut().chain(&mut rest.planes);
         planes.filter(|_| denoise).for_each(|plane| self.seams.stitch(plane, width));
@@ -158,9 +160,13 @@ impl Lightmap {
             }
         }
         if denoise {
+            let total = |Rgb { planes: [red, green, blue], .. }: &Rgb| -> Vec<f32> {
+                red.iter().zip(green).zip(blue).map(|((red, green), blue)| red + green + blue).collect()
+            };
+            // Two halves tell little, so neighbours are asked too. A lone bright path keeps its own doubt.
+            let own = total(&noise);
             plan.reach.smooth(&mut noise, None, &[1, 2]);
-            let [red, green, blue] = &noise.planes;
-            let variance = red.iter().zip(green).zip(blue).map(|((red, green), blue)| red + green + blue).collect();
+            let variance = total(&noise).into_iter().zip(own).map(|(around, own)| around.max(own)).collect();
             plan.reach.smooth(&mut image, Some(variance), &[1, 2, 4, 8, 1]);
         }
         image.planes.par_iter_mut().for_each(|plane| plan.fill.apply(plane));

@@ -75,7 +75,12 @@ impl Path {
         let t = moment.fraction;
         (!to.jumped).then(|| {
             let straight = from.translation + (to.translation - from.translation) * t;
-            let rotation = if from.rotation == to.rotation { to.rotation } else { from.rotation.slerp(to.rotation, t) };
+            let rotation = match from.rotation.dot(to.rotation).abs() {
+                _ if from.rotation == to.rotation => to.rotation,
+                // Within 16°, a straight blend strays from the arc by under 0.01°.
+                0.99.. => from.rotation.lerp(to.rotation, t),
+                _ => from.rotation.slerp(to.rotation, t),
+            };
             let scale = from.scale + (to.scale - from.scale) * t;
             Affine3A::from_scale_rotation_translation(scale, rotation, straight + Vec3::from(*bend * (t * (t - 1.0))))
         })

@@ -12,6 +12,7 @@ use bevy::{
 };
 use bevy_canopy_core::{Clock, Foreground, Medium, PictureHeight, Sheet, Solids, Stats, Winds, Workers};
 use canopy_ambient::{Facing, Lens, Onset, Quads, Stage, Stamp, Surroundings, Swarm, budget::Off};
+use smallvec::SmallVec;
 
 use crate::{Ambient, Grant};
 
@@ -153,7 +154,7 @@ pub fn play(
         return;
     };
     let (lens, eye) = (lens(camera, projection, view, picture), view.translation());
-    let (gases, sheets): (Vec<_>, Vec<_>) =
+    let (gases, sheets): (SmallVec<[_; 64]>, SmallVec<[_; 256]>) =
         (media.iter().map(|medium| &*medium.0).collect(), sheets.iter().map(|sheet| &sheet.surface).collect());
     let surroundings = Surroundings { wind: &winds, gases: &gases, solids: &solids, sheets: &sheets };
     stats.time("ambient_ms", || {

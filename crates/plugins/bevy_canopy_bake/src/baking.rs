@@ -16,13 +16,13 @@ use bevy::{
     prelude::*,
     world_serialization::{WorldInstance, WorldInstanceSpawner},
 };
-use bevy_canopy_bridge::{Lighting, PLAIN, Panel, Shape, Textures, Viewer, convert};
+use bevy_canopy_bridge::{KeepAssets, Lighting, PLAIN, Panel, Shape, Textures, Viewer, convert};
 use bevy_canopy_core::{Problems, Workers};
 use canopy_bake::{Baked, Baker, Job, Notice};
 use canopy_trace::{Coverage, Instance, Material};
 use rayon::prelude::*;
 
-use crate::{Bake, BakeStatus, albedo::Albedos, survey::Survey};
+use crate::{Bake, BakeStatus, HoldBakes, albedo::Albedos, survey::Survey};
 
 /// An axis is baked at least this bright in each channel, so that it has light to scale up.
 const DARKEST: f32 = 0.35;
@@ -65,7 +65,8 @@ impl Drop for Running {
 }
 
 pub fn plugin(app: &mut App) {
-    app.add_observer(|removed: On<Remove, Bake>, mut commands: Commands| {
+    // By `Last`, all that was spawned in this frame has its place and its visibility.
+    app.add_systems(Last, start_bakes.after(KeepAssets)).add_observer(|removed: On<Remove, Bake>, mut commands: Commands| {
         commands.entity(removed.entity).try_remove::<Running>();
     });
 }
@@ -75,13 +76,14 @@ pub struct Arrivals<'w, 's> {
     server: Option<Res<'w, AssetServer>>,
     spawner: Option<Res<'w, WorldInstanceSpawner>>,
     models: Query<'w, 's, (&'static WorldAssetRoot, Option<&'static WorldInstance>)>,
+    holds: Query<'w, 's, (), With<HoldBakes>>,
     skies: Query<'w, 's, AnyOf<(&'static Skybox, &'static EnvironmentMapLight)>>,
 }
 
 impl Arrivals<'_, '_> {
     /// Whether any model, mesh, material, texture or sky is still on its way.
     pub fn are_pending(&self, survey: &Survey, materials: &Assets<StandardMaterial>) -> bool {
-        let Some(server) = &self.server else { return false };
+        let Some(server) = &self.server else { return !self.holds.is_empty() };
         let mut needed: Vec<UntypedAssetId> = survey.parts.iter().map(|part| part.mesh().id().untyped()).collect();
         for handle in survey.parts.iter().filter_map(|part| part.material) {
             needed.push(handle.id().untyped());
@@ -95,7 +97,7 @@ impl Arrivals<'_, '_> {
             let spawned = self.spawner.as_ref().is_none_or(|spawner| instance.is_some_and(|one| spawner.instance_is_ready(**one)));
             !spawned && !server.load_state(root.id()).is_failed()
         };
-        needed.into_iter().any(|id| server.load_state(id).is_loading()) || self.models.iter().any(unspawned)
+        !self.holds.is_empty() || needed.into_iter().any(|id| server.load_state(id).is_loading()) || self.models.iter().any(unspawned)
     }
 }
 
@@ -179,13 +181,12 @@ impl Scenery<'_, '_> {
     }
 }
 
-pub fn start_bakes(
+fn start_bakes(
     mut bakes: Query<(Entity, Ref<Bake>, Has<Running>, &mut BakeStatus)>,
     (mut scenery, arrivals, workers): (Scenery, Arrivals, Res<Workers>),
     (mut commands, mut problems): (Commands, Problems),
 ) {
     for (owner, bake, running, mut status) in &mut bakes {
-        // It waits a frame, in which what was spawned with it gets its place and its visibility.
         if bake.is_changed() {
             commands.entity(owner).try_remove::<Running>();
             *status = BakeStatus::Baking(0.0);

@@ -10,6 +10,7 @@ mod dress;
 mod fitting;
 mod glass;
 mod lights;
+mod modest;
 mod options;
 mod settings;
 mod showing;
@@ -21,7 +22,7 @@ use bevy_canopy_core::CanopySystems;
 pub use canopy_bake::{Baked, FORMAT_VERSION, MANIFEST, StoreError, cube};
 pub use glass::TwoLayerGlass;
 pub use options::{Axis, Choice, OnAxis, Options};
-pub use settings::{Bake, BakeSource, BakeStatus, BakedLight, Unbaked};
+pub use settings::{Bake, BakeSource, BakeStatus, BakedLight, HoldBakes, Unbaked};
 
 /// Bakes every [`Bake`], shows every [`BakedLight`], and applies [`Options`] and [`TwoLayerGlass`].
 pub struct BakePlugin;
@@ -32,7 +33,6 @@ impl Plugin for BakePlugin {
         let systems = (
             options::apply_options,
             glass::layer_glass,
-            baking::start_bakes,
             showing::follow_sources,
             fitting::fit_bakes,
             showing::mix_light,
@@ -40,5 +40,9 @@ impl Plugin for BakePlugin {
         );
         app.add_systems(PostUpdate, systems.chain().in_set(CanopySystems::Relight))
             .add_plugins((baking::plugin, dress::plugin, glass::plugin, lights::plugin));
+    }
+
+    fn finish(&self, app: &mut App) {
+        modest::finish(app);
     }
 }

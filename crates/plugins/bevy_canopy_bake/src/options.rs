@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bevy::prelude::*;
-use bevy_canopy_core::{Edits, Problems, RonError, RonReader, unknown_name, validate};
+use bevy_canopy_core::{Edits, Problems, RonError, RonReader, Untraced, unknown_name, validate};
 
 const MOST_AXES: usize = 32;
 
@@ -109,7 +109,7 @@ pub struct OnAxis {
 
 pub fn apply_options(
     all: Query<(Entity, Ref<Options>, Has<Transform>)>,
-    mut parts: Query<(Entity, &mut MeshMaterial3d<StandardMaterial>, Option<&OnAxis>)>,
+    mut parts: Query<(Entity, &mut MeshMaterial3d<StandardMaterial>, Option<&OnAxis>), Without<Untraced>>,
     (names, parents): (Query<&Name>, Query<&ChildOf>),
     (mut materials, mut edits): (ResMut<Assets<StandardMaterial>>, Edits<StandardMaterial>),
     (mut removed, mut waiting): (RemovedComponents<Options>, Local<bool>),

@@ -106,3 +106,7 @@ pub enum BakeStatus {
 #[derive(Component, Reflect, Clone, Copy, Debug, Default, PartialEq)]
 #[reflect(Component, Default)]
 pub struct Unbaked;
+
+/// No bake starts while any entity has this. It is for a scene that is still being put together.
+#[derive(Component, Clone, Copy, Debug, Default, PartialEq)]
+pub struct HoldBakes;

@@ -94,6 +94,8 @@ pub struct Part {
     doubles: Vec<Option<Double>>,
     sprites: Changes<Sprite>,
     weights: Series,
+    /// Those of its skin.
+    joints: Vec<Entity>,
     /// Positions and normals, once the mesh has been seen to change.
     shapes: Option<[Series; 2]>,
     /// Whether its rank 0 is drawn. Something opaque needs that to lie over its ghosts in 3D.
@@ -112,6 +114,7 @@ impl Part {
             doubles: Vec::new(),
             sprites: default(),
             weights: default(),
+            joints: Vec::new(),
             shapes: None,
             covers: false,
             visible: false,
@@ -162,6 +165,7 @@ impl Part {
             }
             None => {}
         }
+        principal.skin.as_ref().map_or(&[][..], |skin| &skin.joints).clone_into(&mut self.joints);
         self.rigid = self.shapes.is_none()
             && principal.sprite.is_none()
             && principal.skin.is_none()
@@ -194,18 +198,13 @@ impl Part {
         let Some((moment, (mut place, mut differs))) = moment.zip(own).filter(|_| self.visible) else {
             return self.hide(rank, studio);
         };
-        let mut joints = Vec::new();
         if !self.rigid {
-            let skin = studio.principals.get(self.entity).ok().and_then(|principal| principal.skin);
-            let Some(found) =
-                skin.iter().flat_map(|skin| &skin.joints).map(|&joint| past(joint)).collect::<Option<Vec<_>>>()
-            else {
+            let Some(moved) = self.joints.iter().try_fold(false, |moved, &joint| Some(moved | past(joint)?.1)) else {
                 return self.hide(rank, studio);
             };
-            differs |= found.iter().any(|joint| joint.1) || self.weights.differed(moment, 1e-4) == Some(true);
+            differs |= moved || self.weights.differed(moment, 1e-4) == Some(true);
             differs |=
                 self.shapes.as_ref().is_some_and(|[positions, _]| positions.differed(moment, 1e-4) == Some(true));
-            joints = found;
         }
         if !differs || !self.dress(shade, studio) {
             return self.hide(rank, studio);
@@ -219,7 +218,9 @@ impl Part {
         if self.rigid {
             return;
         }
-        double.joints.iter().zip(joints).for_each(|(&joint, (place, _))| studio.place(joint, Some(place)));
+        for (&own, &joint) in double.joints.iter().zip(&self.joints) {
+            studio.place(own, past(joint).map(|(place, _)| place));
+        }
         if let Some((version, sprite)) =
             self.sprites.at(moment).filter(|(version, _)| double.sprite_version != Some(*version))
         {

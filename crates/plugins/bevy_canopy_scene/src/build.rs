@@ -7,7 +7,7 @@ mod object;
 use std::collections::BTreeMap;
 
 use bevy::{light::CascadeShadowConfigBuilder, prelude::*};
-use bevy_canopy_bake::{Bake, BakedLight};
+use bevy_canopy_bake::{Bake, BakedLight, HoldBakes};
 use bevy_canopy_core::{Execution, Problem, Wind};
 
 pub use self::{
@@ -85,6 +85,7 @@ pub fn build_scenes(world: &mut World, scenes: &mut QueryState<(Entity, Ref<Scen
             built.light(world, scene).unwrap_or_else(|cause| fail(world, scene, cause));
         }
         let mut entity = world.entity_mut(scene);
+        object::keep(&mut entity, (ready == Ok(false)).then_some(HoldBakes));
         entity
             .insert(built)
             .get_mut::<SceneStatus>()

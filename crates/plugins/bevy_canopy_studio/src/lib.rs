@@ -3,9 +3,10 @@
 //! [`StudioPlugin`] edits a scene's settings, or in a game with no scene, the suite's components.
 
 mod editor;
+pub mod options;
 mod orbit;
 mod panel;
-mod theme;
+pub mod theme;
 mod window;
 
 use bevy::{

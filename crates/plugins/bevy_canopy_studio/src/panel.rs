@@ -56,11 +56,7 @@ pub fn show(
     let Ok(context) = contexts.single_mut(world).map(|mut context| context.get_mut().clone()) else { return };
     let library = world.get_resource_or_insert_with(|| Library::new(&[])).clone();
     let (owner, mut settings) = scenes.iter(world).next().map(|(owner, settings)| (owner, settings.clone())).unzip();
-    let mut ui = Ui::new(
-        context.clone(),
-        "studio".into(),
-        egui::UiBuilder::new().layer_id(egui::LayerId::background()).max_rect(context.viewport_rect()),
-    );
+    let mut ui = theme::root(&context);
     world.resource_scope(|world, mut panel: Mut<Panel>| {
         panel.refresh(world, &context);
         if !panel.hidden {
@@ -88,12 +84,6 @@ pub fn show(
 
 impl Panel {
     fn refresh(&mut self, world: &mut World, context: &egui::Context) {
-        if self.refreshed.is_none() {
-            theme::apply(context);
-        }
-        // A large screen whose system does not scale gets a larger panel.
-        let height = context.viewport_rect().height() * context.zoom_factor();
-        context.set_zoom_factor((height / 540.0).floor().max(2.0) / 2.0);
         if self.refreshed.is_none_or(|last| last.elapsed() >= REFRESH) {
             (self.stats, self.refreshed) = (world.resource::<Stats>().clone(), Some(Instant::now()));
             self.stats.insert("frame_ms", world.get_resource::<Pace>().map_or(0.0, |pace| pace.frame_ms.into()));

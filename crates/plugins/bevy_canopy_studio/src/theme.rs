@@ -2,13 +2,28 @@
 
 use bevy_egui::egui::{self, Color32, CornerRadius, FontId, RichText, Stroke, TextStyle, Ui};
 
+/// Titles.
 pub const ACCENT: Color32 = Color32::from_rgb(240, 150, 84);
+/// Behind the cards.
 pub const BACKGROUND: Color32 = Color32::from_rgb(24, 25, 29);
-pub const CARD: Color32 = Color32::from_rgb(34, 36, 42);
+const CARD: Color32 = Color32::from_rgb(34, 36, 42);
+/// Lesser text.
 pub const FAINT: Color32 = Color32::from_rgb(146, 150, 161);
+/// Errors.
 pub const TROUBLE: Color32 = Color32::from_rgb(255, 128, 116);
 
-pub fn apply(context: &egui::Context) {
+/// The whole window, in this look. A large screen whose system does not scale gets larger controls.
+pub fn root(context: &egui::Context) -> Ui {
+    if context.global_style().visuals.panel_fill != BACKGROUND {
+        apply(context);
+    }
+    let height = context.viewport_rect().height() * context.zoom_factor();
+    context.set_zoom_factor((height / 540.0).floor().max(2.0) / 2.0);
+    let builder = egui::UiBuilder::new().layer_id(egui::LayerId::background()).max_rect(context.viewport_rect());
+    Ui::new(context.clone(), "studio".into(), builder)
+}
+
+fn apply(context: &egui::Context) {
     context.set_theme(egui::Theme::Dark);
     context.global_style_mut(|style| {
         style.text_styles.extend([

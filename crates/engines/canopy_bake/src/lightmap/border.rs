@@ -2,7 +2,7 @@
 //! side of thin walls.
 
 use canopy_image::Rgb;
-use glam::{IVec2, UVec2};
+use glam::{IVec2, UVec2, Vec2};
 use rayon::prelude::*;
 
 /// A texel behind a wall may be this many times as bright as one in front, before its light shows.
@@ -45,17 +45,20 @@ impl Fill {
 }
 
 /// Darkens the texels that a filter would read through a wall, where they are far brighter.
-/// `hemmed` holds each texel that has a wall nearby, with the distances to it.
-pub fn stop_leaks(hemmed: &[(UVec2, [f32; 4])], images: [&mut Rgb; 2]) {
+/// `hemmed` holds each texel that has a wall nearby, with the distances to it, and `covered` says
+/// which texels stand for any surface.
+pub fn stop_leaks(hemmed: &[(UVec2, [f32; 4])], covered: &[bool], images: [&mut Rgb; 2]) {
     let [first, second] = images;
     let size = first.size;
     let mut planes: Vec<&mut Vec<f32>> = first.planes.iter_mut().chain(&mut second.planes).collect();
     let before: Vec<f32> = (0..planes[0].len()).map(|texel| planes.iter().map(|plane| plane[texel]).sum()).collect();
     let (mut now, index) = (before.clone(), |texel: UVec2| (texel.y * size.x + texel.x) as usize);
     for &(texel, [left, right, above, below]) in hemmed {
-        for step in (0..25).map(|cell| IVec2::new(cell % 5, cell / 5) - 2) {
-            let beyond = step.as_vec2().cmplt([-left, -above].into()).any() || step.as_vec2().cmpgt([right, below].into()).any();
+        // The tip of a slanted corner lies a texel from any middle, and the filter reaches two more.
+        for step in (0..49).map(|cell| IVec2::new(cell % 7, cell / 7) - 3) {
+            let walls = Vec2::new(if step.x < 0 { left } else { right }, if step.y < 0 { above } else { below });
             let (own, other) = (index(texel), index(texel.saturating_add_signed(step).min(size - 1)));
+            let beyond = (step.abs().as_vec2() / walls).element_sum() > 1.0 && (covered[other] || step.abs().max_element() < 3);
             if beyond && now[other] > LEAK * before[own] && now[own] == before[own] {
                 now[other] = before[own];
                 planes.iter_mut().for_each(|plane| plane[other] = plane[own]);

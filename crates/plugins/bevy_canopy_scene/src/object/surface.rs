@@ -139,18 +139,17 @@ impl Pattern {
             }
         });
         let extent = Extent3d { width: SIZE as u32, height: SIZE as u32, depth_or_array_layers: 1 };
-        let mut sampler = ImageSamplerDescriptor::linear();
-        sampler.set_address_mode(ImageAddressMode::Repeat);
-        Image {
-            sampler: ImageSampler::Descriptor(sampler),
-            ..Image::new(
-                extent,
-                TextureDimension::D2,
-                bytes,
-                TextureFormat::Rgba8UnormSrgb,
-                RenderAssetUsages::default(),
-            )
+        let mut finer = image::RgbaImage::from_raw(extent.width, extent.height, bytes.clone()).unwrap_or_default();
+        for level in 1..=SIZE.ilog2() {
+            finer = image::imageops::thumbnail(&finer, extent.width >> level, extent.height >> level);
+            bytes.extend(finer.as_raw());
         }
+        let mut sampler = ImageSamplerDescriptor::linear();
+        sampler.set_address_mode(ImageAddressMode::Repeat).set_anisotropic_filter(8);
+        let mut image = Image::new_uninit(extent, TextureDimension::D2, TextureFormat::Rgba8UnormSrgb, RenderAssetUsages::default());
+        (image.data, image.sampler) = (Some(bytes), ImageSampler::Descriptor(sampler));
+        image.texture_descriptor.mip_level_count = SIZE.ilog2() + 1;
+        image
     }
 }
 

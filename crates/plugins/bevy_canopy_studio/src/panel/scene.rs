@@ -12,12 +12,19 @@ use bevy_egui::egui::{Label, ProgressBar, RichText, Ui};
 use super::components;
 use crate::{
     editor::Editor,
+    options,
     theme::{FAINT, card, row},
 };
 
 pub fn of_settings(ui: &mut Ui, world: &mut World, settings: &mut SceneSettings, editor: Editor) {
+    if !settings.options.is_empty() || !settings.views.is_empty() {
+        card(ui, "Options", |ui| options::choices(ui, settings));
+    }
     card(ui, "At a glance", |ui| glance(ui, settings, editor));
     card(ui, "Light and air", |ui| editor.fields(ui, settings, &["sun", "sky", "wind", "camera"]));
+    if let Some(owner) = world.query_filtered::<Entity, With<SceneSettings>>().iter(world).next() {
+        card(ui, "Baked light", |ui| options::baking(ui, world.entity_mut(owner), settings, editor));
+    }
     card(ui, "Objects", |ui| {
         for (name, object) in &mut settings.objects {
             let mut enabled = object.enabled;

@@ -1,6 +1,8 @@
 //! Pixels from Bevy's own rasteriser. These need a GPU or a software Vulkan driver, so they run on
 //! request: `cargo test --test raster`.
 
+mod bake;
+
 use std::{
     sync::{Arc, mpsc},
     time::Duration,
@@ -24,6 +26,21 @@ use bevy::{
 use bevy_canopy::{prelude::*, shared::Medium};
 use canopy_math::{grid::Grid, medium::Gas};
 
+fn renderer<M>(more: impl bevy::app::Plugins<M>) -> App {
+        let mut app = App::new();
+        let bevy = DefaultPlugins
+            .set(WindowPlugin { primary_window: None, exit_condition: ExitCondition::DontExit, ..default() })
+            .set(RenderPlugin { synchronous_pipeline_compilation: true, ..default() })
+            .disable::<WinitPlugin>()
+            .disable::<LogPlugin>()
+            .disable::<PipelinedRenderingPlugin>();
+        app.add_plugins((bevy, CanopyPlugins, more));
+        app.insert_resource(TimeUpdateStrategy::ManualDuration(Duration::from_secs(1) / 30));
+        app.finish();
+        app.cleanup();
+app
+}
+
 /// A game whose camera sees from −2 to 2 in x and y, at 16 pixels a metre, against black.
 #[derive(Deref, DerefMut)]
 struct Game {
@@ -35,17 +52,7 @@ struct Game {
 
 impl Game {
     fn new(kind: impl Bundle) -> Self {
-        let mut app = App::new();
-        let bevy = DefaultPlugins
-            .set(WindowPlugin { primary_window: None, exit_condition: ExitCondition::DontExit, ..default() })
-            .set(RenderPlugin { synchronous_pipeline_compilation: true, ..default() })
-            .disable::<WinitPlugin>()
-            .disable::<LogPlugin>()
-            .disable::<PipelinedRenderingPlugin>();
-        app.add_plugins((bevy, CanopyPlugins));
-        app.insert_resource(TimeUpdateStrategy::ManualDuration(Duration::from_secs(1) / 30));
-        app.finish();
-        app.cleanup();
+        let mut app = renderer(());
         let world = app.world_mut();
         let target = world.add_asset(Image::new_target_texture(64, 64, TextureFormat::Rgba8UnormSrgb, None));
         let scaling_mode = ScalingMode::FixedVertical { viewport_height: 4.0 };
@@ -73,6 +80,11 @@ impl Game {
     fn row(&mut self) -> Vec<f32> {
         self.world_mut().resource_mut::<Time<Virtual>>().pause();
         (0..10).for_each(|_| self.update());
+        self.next_row()
+    }
+
+    /// That row, in the very next frame.
+    fn next_row(&mut self) -> Vec<f32> {
         let ((send, receive), shot) = (mpsc::channel(), Screenshot::image(self.target.clone()));
         self.world_mut()
             .spawn(shot)
