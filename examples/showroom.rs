@@ -52,7 +52,9 @@ fn show(
         ui.add_space(6.0);
         ui.horizontal_top(|ui| {
             let width = ui.available_width() * 2.0 / 3.0;
-            ui.allocate_ui(egui::vec2(width, 0.0), |ui| ui.vertical(|ui| theme::card(ui, "Options", |ui| choices(ui, &mut comparison.settings))));
+            ui.allocate_ui(egui::vec2(width, 0.0), |ui| {
+                ui.vertical(|ui| theme::card(ui, "Options", |ui| choices(ui, &mut comparison.settings)))
+            });
             ui.vertical(|ui| theme::card(ui, "FLIP error against the traced picture", |ui| errors(ui, &comparison)));
         });
     });

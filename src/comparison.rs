@@ -66,7 +66,8 @@ pub struct Comparison {
 impl Comparison {
     /// Spawns the copies, and bakes one unless the scene names a bake.
     pub fn new(world: &mut World, settings: SceneSettings, size: UVec2) -> Self {
-        let images = [(); 3].map(|()| world.add_asset(Image::new_target_texture(size.x, size.y, TextureFormat::Rgba8UnormSrgb, None)));
+        let images = [(); 3]
+            .map(|()| world.add_asset(Image::new_target_texture(size.x, size.y, TextureFormat::Rgba8UnormSrgb, None)));
         // Bevy's light probes reach only the cameras of layer 0.
         let scenes = [1, 0, 2].map(|layer| world.spawn(RenderLayers::layer(layer)).id());
         if settings.baked.is_none() {
@@ -116,8 +117,11 @@ fn measure(
     mut commands: Commands,
 ) {
     let Comparison { images, scenes, errors, shots, still, .. } = &mut *comparison;
-    let picture = traced.iter().find(|(parent, _)| parent.parent() == scenes[2]).and_then(|(_, traced)| traced.picture.clone());
-    let lit = bakes.get(scenes[1]).is_ok_and(|(status, baking)| !baking && !status.is_changed() && *status != BakeStatus::Waiting);
+    let picture =
+        traced.iter().find(|(parent, _)| parent.parent() == scenes[2]).and_then(|(_, traced)| traced.picture.clone());
+    let lit = bakes
+        .get(scenes[1])
+        .is_ok_and(|(status, baking)| !baking && !status.is_changed() && *status != BakeStatus::Waiting);
     let Some(picture) = picture.filter(|picture| picture.converged && lit) else {
         (*still, *errors) = (0, Vec::new());
         return;
@@ -126,10 +130,14 @@ fn measure(
     match (*still, &*shots) {
         (..SETTLING, _) => (*shots, *errors) = ([None, None], Vec::new()),
         (SETTLING, _) => (0..2).for_each(|way| {
-            let keep = move |shot: On<ScreenshotCaptured>, mut comparison: ResMut<Comparison>| comparison.shots[way] = Some(shot.image.clone());
+            let keep = move |shot: On<ScreenshotCaptured>, mut comparison: ResMut<Comparison>| {
+                comparison.shots[way] = Some(shot.image.clone())
+            };
             commands.spawn(Screenshot::image(images[way].clone())).observe(keep);
         }),
-        (_, [Some(plain), Some(baked)]) if errors.is_empty() => *errors = score(&picture, [plain, baked], members.iter().collect()),
+        (_, [Some(plain), Some(baked)]) if errors.is_empty() => {
+            *errors = score(&picture, [plain, baked], members.iter().collect())
+        }
         _ => {}
     }
 }
@@ -140,9 +148,12 @@ fn score(picture: &Arc<Picture>, shots: [&Image; 2], mut members: Vec<(Entity, &
         return Vec::new();
     }
     let index = |at: UVec2| (at.y * size.x + at.x) as usize;
-    let read = |rgba: &[u8]| Rgb::from_fn(size, |at| Vec3::from([0, 1, 2].map(|part| f32::from(rgba[4 * index(at) + part]))) / 255.0);
+    let read = |rgba: &[u8]| {
+        Rgb::from_fn(size, |at| Vec3::from([0, 1, 2].map(|part| f32::from(rgba[4 * index(at) + part]))) / 255.0)
+    };
     let reference = read(&picture.rgba);
-    let differences = shots.map(|shot| Difference::new(&reference, &read(shot.data.as_deref().unwrap_or(&picture.rgba)), Encoding::Srgb));
+    let differences = shots
+        .map(|shot| Difference::new(&reference, &read(shot.data.as_deref().unwrap_or(&picture.rgba)), Encoding::Srgb));
     let errors = |axis: Option<&str>, mask: Rgb| {
         let [plain, baked] = differences.each_ref().map(|difference| Some(difference.score(Some(&mask))?.flip));
         let share = f64::from(mask.planes[0].iter().sum::<f32>()) / objects.len() as f64;

@@ -5,7 +5,11 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-use bevy::{ecs::schedule::SingleThreadedExecutor, mesh::skinning::{SkinnedMesh, SkinnedMeshInverseBindposes}, prelude::*};
+use bevy::{
+    ecs::schedule::SingleThreadedExecutor,
+    mesh::skinning::{SkinnedMesh, SkinnedMeshInverseBindposes},
+    prelude::*,
+};
 use bevy_canopy::{offline::headless, prelude::*};
 
 struct Counting;
@@ -41,7 +45,8 @@ fn settled_ghosts_and_particles_allocate_nothing() {
     use bevy_canopy::shared::CanopySystems::{Ambient as First, Ghosts as Last, Present};
 
     let mut app = headless();
-    app.add_plugins((GhostPlugin, AmbientPlugin, FluidPlugin, ClothPlugin)).insert_resource(Counts { start: 0, frames: Vec::with_capacity(999) });
+    app.add_plugins((GhostPlugin, AmbientPlugin, FluidPlugin, ClothPlugin))
+        .insert_resource(Counts { start: 0, frames: Vec::with_capacity(999) });
     let begin = |mut counts: ResMut<Counts>| counts.start = ALLOCATIONS.load(Relaxed);
     let end = |counts: ResMut<Counts>| {
         let counts = counts.into_inner();

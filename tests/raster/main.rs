@@ -27,18 +27,18 @@ use bevy_canopy::{prelude::*, shared::Medium};
 use canopy_math::{grid::Grid, medium::Gas};
 
 fn renderer<M>(more: impl bevy::app::Plugins<M>) -> App {
-        let mut app = App::new();
-        let bevy = DefaultPlugins
-            .set(WindowPlugin { primary_window: None, exit_condition: ExitCondition::DontExit, ..default() })
-            .set(RenderPlugin { synchronous_pipeline_compilation: true, ..default() })
-            .disable::<WinitPlugin>()
-            .disable::<LogPlugin>()
-            .disable::<PipelinedRenderingPlugin>();
-        app.add_plugins((bevy, CanopyPlugins, more));
-        app.insert_resource(TimeUpdateStrategy::ManualDuration(Duration::from_secs(1) / 30));
-        app.finish();
-        app.cleanup();
-app
+    let mut app = App::new();
+    let bevy = DefaultPlugins
+        .set(WindowPlugin { primary_window: None, exit_condition: ExitCondition::DontExit, ..default() })
+        .set(RenderPlugin { synchronous_pipeline_compilation: true, ..default() })
+        .disable::<WinitPlugin>()
+        .disable::<LogPlugin>()
+        .disable::<PipelinedRenderingPlugin>();
+    app.add_plugins((bevy, CanopyPlugins, more));
+    app.insert_resource(TimeUpdateStrategy::ManualDuration(Duration::from_secs(1) / 30));
+    app.finish();
+    app.cleanup();
+    app
 }
 
 /// A game whose camera sees from −2 to 2 in x and y, at 16 pixels a metre, against black.

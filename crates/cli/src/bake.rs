@@ -74,6 +74,11 @@ pub fn run(arguments: &Arguments, library: &Library) -> Outcome {
     session.report()?;
     baked.save(&arguments.output)?;
     let (size, density, seconds) = (baked.direct.size, baked.manifest.density, start.elapsed().as_secs_f32());
-    say(format_args!("{}: {}x{} at {density:.1} texels a metre, in {seconds:.1} s", arguments.output.display(), size.x, size.y));
+    say(format_args!(
+        "{}: {}x{} at {density:.1} texels a metre, in {seconds:.1} s",
+        arguments.output.display(),
+        size.x,
+        size.y
+    ));
     Ok(())
 }

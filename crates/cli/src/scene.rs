@@ -19,7 +19,12 @@ use serde_json::{Value, json};
 use crate::Outcome;
 
 /// Applies `--sky`, and then each `--set`.
-pub fn adjust(settings: &mut SceneSettings, sky: Option<&str>, assignments: &[String], library: &Library) -> Result<(), SceneError> {
+pub fn adjust(
+    settings: &mut SceneSettings,
+    sky: Option<&str>,
+    assignments: &[String],
+    library: &Library,
+) -> Result<(), SceneError> {
     match sky {
         Some("day") => settings.sky.kind = SkyKind::Day,
         Some("none") => settings.sky.kind = SkyKind::None,

@@ -109,7 +109,9 @@ impl Arguments {
             library.set(&mut settings, &format!("quality.preset={name}"))?;
         }
         if let Some(name) = &self.view {
-            let unknown = || SceneError(format!("--view: {}", unknown_name("view", name, settings.views.keys().map(String::as_str))));
+            let unknown = || {
+                SceneError(format!("--view: {}", unknown_name("view", name, settings.views.keys().map(String::as_str))))
+            };
             settings.camera = Some(*settings.views.get(name).ok_or_else(unknown)?);
         }
         let SceneSettings { quality, trace, camera, ghosts, denoise, .. } = &mut settings;

@@ -110,7 +110,8 @@ impl<'a> Shape<'a> {
         let uvs = self.mesh.second_uvs();
         let (mut stretch, mut covered, mut area) = (Vec2::ZERO, 0.0, 0.0);
         for (number, triangle) in self.numbers().zip(self.mesh.triangles()) {
-            let flat = triangle.map(|vertex| uvs.get(vertex as usize).filter(|uv| (*uv - 0.5).abs().cmple(Vec2::splat(0.501)).all()));
+            let flat = triangle
+                .map(|vertex| uvs.get(vertex as usize).filter(|uv| (*uv - 0.5).abs().cmple(Vec2::splat(0.501)).all()));
             let ([&p, &q, &r], [a, b, c]) = ([flat[0]?, flat[1]?, flat[2]?], self.corners(number));
             let along = |axis: usize| ((b - a) * (r - p)[axis] - (c - a) * (q - p)[axis]).length();
             stretch += Some(Vec2::new(along(1), along(0))).filter(|part| part.is_finite()).unwrap_or_default();
@@ -197,10 +198,12 @@ impl Atlas {
         for _ in 0..8 {
             let arranged: Vec<_> = groups.par_iter().map(|group| group.arrange(density)).collect();
             let owners = || groups.iter().zip(&arranged);
-            let (corners, whole) =
-                pack(&owners().flat_map(|(group, (_, size))| group.members.iter().map(|_| *size)).collect::<Vec<UVec2>>());
+            let (corners, whole) = pack(
+                &owners().flat_map(|(group, (_, size))| group.members.iter().map(|_| *size)).collect::<Vec<UVec2>>(),
+            );
             if whole.max_element() > MAX_SIDE - 2 * GUTTER {
-                let fits = (0.9 * density * MAX_SIDE as f32 / whole.max_element() as f32).min(0.75 * MAX_SIDE as f32 / area.sqrt());
+                let fits = (0.9 * density * MAX_SIDE as f32 / whole.max_element() as f32)
+                    .min(0.75 * MAX_SIDE as f32 / area.sqrt());
                 density = asked.map_or(Ok(fits), |density| Err(Refusal::TooDense { density, fits }))?;
                 continue;
             }

@@ -113,7 +113,8 @@ impl Baked {
             let before = gains.clone();
             for ((number, axis), albedo) in (0..).zip(axes).zip(albedos) {
                 let tint = albedo / Vec3::from(axis.albedo).max(Vec3::splat(1e-3));
-                let change: Vec3 = axis.incident.iter().zip(&before).map(|(&share, gain)| Vec3::from(share) * (gain - 1.0)).sum();
+                let change: Vec3 =
+                    axis.incident.iter().zip(&before).map(|(&share, gain)| Vec3::from(share) * (gain - 1.0)).sum();
                 gains[layer_number(Layer::Once(number))] = tint;
                 gains[layer_number(Layer::Again(number))] = tint * (1.0 + change);
             }
@@ -125,10 +126,16 @@ impl Baked {
     /// volume's by itself, and without `direct`, suns and lamps are left to that renderer too.
     pub fn light(&self, albedos: &[Vec3], direct: bool, ambient: Vec3) -> Light {
         let gains = self.gains(albedos);
-        let (mut probe, mut volume) = (self.probe.mix(&gains, None, Vec3::ZERO), self.volume.mix(&gains, None, -ambient));
+        let (mut probe, mut volume) =
+            (self.probe.mix(&gains, None, Vec3::ZERO), self.volume.mix(&gains, None, -ambient));
         probe.truncate(cube::sides(probe::SIDE).map(|side| 6 * (side * side) as usize).sum());
         let width = self.volume.light.size.x as usize;
         let distance = volume.split_off(volume.len() - 6 * width).into_iter().step_by(width).collect();
-        Light { lightmap: self.indirect.mix(&gains, direct.then_some(&self.direct), Vec3::ZERO), probe, volume, distance }
+        Light {
+            lightmap: self.indirect.mix(&gains, direct.then_some(&self.direct), Vec3::ZERO),
+            probe,
+            volume,
+            distance,
+        }
     }
 }

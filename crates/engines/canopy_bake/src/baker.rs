@@ -95,14 +95,19 @@ impl Baker {
         let (instances, axes, mut notices) = (&job.description.instances, job.axes.len() as u8, Vec::new());
         let atlas = Atlas::new(instances, &job.receivers, job.density, &mut notices)?;
         let mapped = instances.iter().zip(&atlas.places).filter(|(_, place)| place.is_some());
-        let bounds = mapped.map(|(one, _)| one.mesh.bounds().transformed(&one.transform)).fold(Bounds::EMPTY, Bounds::union);
+        let bounds =
+            mapped.map(|(one, _)| one.mesh.bounds().transformed(&one.transform)).fold(Bounds::EMPTY, Bounds::union);
         if !bounds.size().is_finite() {
             return Err(Refusal::Empty);
         }
         let scene = Scene::new(job.description.clone(), bounds.centre());
         let (lightmap, lattice) = (Lightmap::new(&scene, &atlas, instances, axes), Lattice::new(&scene, bounds));
         let room = probe::find_room(&scene, bounds, job.viewpoint, job.probe);
-        let sight = |eyes: Vec<Eye>, pace: u32| Sight { sums: vec![Vec3::ZERO; eyes.len() * layer_count(axes).max(1)], eyes, pace };
+        let sight = |eyes: Vec<Eye>, pace: u32| Sight {
+            sums: vec![Vec3::ZERO; eyes.len() * layer_count(axes).max(1)],
+            eyes,
+            pace,
+        };
         let sights = [sight(probe::eyes(&room), 1), sight(lattice.eyes(), 2)];
         job.marks.iter_mut().zip(&atlas.places).for_each(|(mark, place)| mark.place = *place);
         Ok(Self { job, scene, atlas, lightmap, room, lattice, sights, pairs: 0, notices })
@@ -119,7 +124,8 @@ impl Baker {
     }
 
     fn paths_per_pair(&self) -> u64 {
-        2 * self.lightmap.sites() as u64 + self.sights.iter().map(|sight| sight.eyes.len() as u64 * u64::from(sight.pace)).sum::<u64>()
+        2 * self.lightmap.sites() as u64
+            + self.sights.iter().map(|sight| sight.eyes.len() as u64 * u64::from(sight.pace)).sum::<u64>()
     }
 
     /// Takes the next round of samples. `go_on` is told the share of the bake that is done. Once it
@@ -147,7 +153,11 @@ impl Baker {
             eyes.par_chunks(WAVE).zip(sums.par_chunks_mut(WAVE * layers)).with_max_len(1).for_each(|(eyes, sums)| {
                 take(first * *pace..end * *pace, eyes.len(), &mut |gather| {
                     gather.eyes(eyes, |layer, light| {
-                        sums[layer_number(layer)..].iter_mut().step_by(layers).zip(light).for_each(|(sum, light)| *sum += light);
+                        sums[layer_number(layer)..]
+                            .iter_mut()
+                            .step_by(layers)
+                            .zip(light)
+                            .for_each(|(sum, light)| *sum += light);
                     });
                 });
             });
@@ -157,22 +167,37 @@ impl Baker {
 
     /// The bake as it stands after its rounds so far.
     pub fn develop(&self) -> Baked {
-        let (count, unit) = (self.job.axes.len() as u8, (self.pairs.max(1) as f32 * self.job.description.exposure).recip());
-        let ((direct, indirect), layers) = (self.lightmap.develop(unit, count, self.job.denoise), layer_count(count).max(1));
-        let [probe, volume] =
-            self.sights.each_ref().map(|sight| sight.sums.iter().map(|sum| sum * unit / sight.pace as f32).collect::<Vec<Vec3>>());
-        let axis_of: Vec<Option<u8>> = self.scene.objects().map(|object| self.job.description.instances[object as usize].axis).collect();
+        let (count, unit) =
+            (self.job.axes.len() as u8, (self.pairs.max(1) as f32 * self.job.description.exposure).recip());
+        let ((direct, indirect), layers) =
+            (self.lightmap.develop(unit, count, self.job.denoise), layer_count(count).max(1));
+        let [probe, volume] = self
+            .sights
+            .each_ref()
+            .map(|sight| sight.sums.iter().map(|sum| sum * unit / sight.pace as f32).collect::<Vec<Vec3>>());
+        let axis_of: Vec<Option<u8>> =
+            self.scene.objects().map(|object| self.job.description.instances[object as usize].axis).collect();
         let axis = |((name, albedo), mut incident): (&(String, Vec3), Vec<Vec3>)| {
             incident[0] = Vec3::ZERO;
             let total = incident.iter().sum::<Vec3>().max(Vec3::splat(1e-30));
-            Axis { name: name.clone(), albedo: albedo.to_array(), incident: incident.iter().map(|part| (part / total).into()).collect() }
+            Axis {
+                name: name.clone(),
+                albedo: albedo.to_array(),
+                incident: incident.iter().map(|part| (part / total).into()).collect(),
+            }
         };
         let manifest = Manifest {
             density: self.atlas.density,
             samples: 2 * self.pairs,
             room: self.room,
             volume: self.lattice.volume,
-            axes: self.job.axes.iter().zip(self.lightmap.incident(count, |instance| axis_of[instance as usize])).map(axis).collect(),
+            axes: self
+                .job
+                .axes
+                .iter()
+                .zip(self.lightmap.incident(count, |instance| axis_of[instance as usize]))
+                .map(axis)
+                .collect(),
             marks: self.job.marks.clone(),
         };
         let (probe, volume) = (probe::develop(layers, probe), self.lattice.develop(layers, &volume));

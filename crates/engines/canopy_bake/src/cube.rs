@@ -28,7 +28,9 @@ pub fn halve(side: u32, channels: usize, values: &[f32]) -> Vec<f32> {
     let (row, mut halved) = (side as usize * channels, Vec::with_capacity(values.len() / 4));
     for (upper, lower) in values.chunks(2 * row).map(|rows| rows.split_at(row)) {
         for (upper, lower) in upper.chunks(2 * channels).zip(lower.chunks(2 * channels)) {
-            halved.extend((0..channels).map(|at| (upper[at] + upper[at + channels] + lower[at] + lower[at + channels]) / 4.0));
+            halved.extend(
+                (0..channels).map(|at| (upper[at] + upper[at + channels] + lower[at] + lower[at + channels]) / 4.0),
+            );
         }
     }
     halved

@@ -43,13 +43,18 @@ impl Layered {
         let count = cells.element_product() as usize;
         let total = |channel: usize| {
             let mut total = vec![0.0; count];
-            layers.iter().for_each(|layer| total.iter_mut().zip(&layer.planes[channel]).for_each(|(sum, part)| *sum += part));
+            layers
+                .iter()
+                .for_each(|layer| total.iter_mut().zip(&layer.planes[channel]).for_each(|(sum, part)| *sum += part));
             total
         };
         let (totals, mut shares) = ([0, 1, 2].map(total), vec![0; 3 * layers.len() * count]);
         shares.par_chunks_mut(count).enumerate().for_each(|(plane, shares)| {
             let parts = layers[plane / 3].planes[plane % 3].iter().zip(&totals[plane % 3]);
-            shares.iter_mut().zip(parts).for_each(|(share, (part, total))| *share = ((part / total).sqrt() * 255.0 + 0.5) as u8);
+            shares
+                .iter_mut()
+                .zip(parts)
+                .for_each(|(share, (part, total))| *share = ((part / total).sqrt() * 255.0 + 0.5) as u8);
         });
         Self { light, cells, shares }
     }
@@ -130,7 +135,10 @@ fn enlarge(plane: &[f32], y: usize, row: &mut [f32]) {
 #[inline(always)]
 fn encode<S: Simd>(colour: V8<S>) -> U8<S> {
     let simd = colour.x.simd;
-    let colour = colour.masked(colour.element_sum().abs().simd_lt(f32::MAX)).max(V8::zero(simd)).min(V8::uniform(splat(simd, BRIGHTEST)));
+    let colour = colour
+        .masked(colour.element_sum().abs().simd_lt(f32::MAX))
+        .max(V8::zero(simd))
+        .min(V8::uniform(splat(simd, BRIGHTEST)));
     let exponent = ((colour.max_element().to_bits() + 0x4000) >> 23).max(111);
     let scale: F8<S> = ((U8::splat(simd, 262) - exponent) << 23).bitcast();
     let steps = colour * scale + 0.5;

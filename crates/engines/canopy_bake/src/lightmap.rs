@@ -13,10 +13,9 @@ use canopy_trace::{Gather, Instance, Layer, Scene, Site, WAVE};
 use glam::{U16Vec2, UVec2, Vec3};
 use rayon::prelude::*;
 
-pub use self::border::Fill;
+pub use self::{border::Fill, filter::Reach};
 use self::{
     border::stop_leaks,
-    filter::Reach,
     seams::Seams,
     sites::{Setting, feel_around, place_sites},
 };
@@ -83,17 +82,28 @@ struct Plan {
 }
 
 impl Plan {
-    /// For texels of `scale` by `scale` sites.
-    fn new(batches: &[Batch], size: UVec2, scale: u32) -> Self {
-        let size = size / scale;
+    /// From the distance to a wall each way, or `None` for a cell that holds no light.
+    fn new(size: UVec2, walls: &[Option<[f32; 4]>]) -> Self {
+        let fill = Fill::new(walls.iter().map(Option::is_some).collect(), Fill::ring(size.x), 3);
+        Self { size, reach: Reach::new(size.x as usize, walls), fill }
+    }
+
+    /// That of the texels, and that of their blocks. Two charts' blocks can touch, but their texels do not.
+    fn both(batches: &[Batch], size: UVec2) -> [Self; 2] {
+        let sites = || batches.iter().flat_map(|batch| batch.sites.iter().zip(&batch.settings));
+        let open =
+            || sites().filter(|(_, setting)| !setting.buried).map(|(site, setting)| (texel(site), setting.walls));
         let mut walls = vec![None; size.element_product() as usize];
-        for (site, setting) in batches.iter().flat_map(|batch| batch.sites.iter().zip(&batch.settings)) {
-            if !setting.buried {
-                walls[index(texel(site) / scale, size)] = Some(setting.walls.map(|texels| texels / scale as f32));
+        open().for_each(|(texel, own)| walls[index(texel, size)] = Some(own));
+        let (texels, mut walls) = (Self::new(size, &walls), vec![None; walls.len() / 4]);
+        for (texel, _) in open() {
+            let (block, edge) =
+                (walls[index(texel / 2, size / 2)].get_or_insert([0.0f32; 4]), [!texel.x, texel.x, !texel.y, texel.y]);
+            for way in 0..4 {
+                block[way] = block[way].max((texels.reach.0[way][index(texel, size)] + (edge[way] % 2) as f32) / 2.0);
             }
         }
-        let fill = Fill::new(walls.iter().map(Option::is_some).collect(), Fill::ring(size.x), 3);
-        Self { size, reach: Reach::new(size.x as usize, &walls), fill }
+        [texels, Self::new(size / 2, &walls)]
     }
 
     fn blank(&self) -> Rgb {
@@ -129,7 +139,7 @@ impl Lightmap {
             .filter(|(_, setting)| setting.central && !setting.buried && setting.walls.iter().any(|&wall| wall < 3.0))
             .map(|(site, setting)| (texel(site), setting.walls))
             .collect();
-        let [texels, blocks] = [1, 2].map(|scale| Plan::new(&batches, atlas.size, scale));
+        let [texels, blocks] = Plan::both(&batches, atlas.size);
         Self { batches, texels, blocks, seams: Seams::new(atlas, instances), hemmed }
     }
 
@@ -141,7 +151,10 @@ impl Lightmap {
     pub fn develop(&self, unit: f32, axes: u8, denoise: bool) -> (Rgb, Layered) {
         let (mut direct, mut rest) = rayon::join(|| self.image(0, unit, denoise), || self.image(1, unit, denoise));
         let mut covered = vec![false; direct.planes[0].len()];
-        self.batches.iter().flat_map(|batch| &batch.sites).for_each(|site| covered[index(texel(site), direct.size)] = true);
+        self.batches
+            .iter()
+            .flat_map(|batch| &batch.sites)
+            .for_each(|site| covered[index(texel(site), direct.size)] = true);
         stop_leaks(&self.hemmed, &covered, [&mut direct, &mut rest]);
         let width = direct.size.x as usize;
         let planes = direct.planes.par_iter_mut().chain(&mut rest.planes);

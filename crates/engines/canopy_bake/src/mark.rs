@@ -47,7 +47,8 @@ pub fn pair_up(known: &[Mark], found: &[Mark]) -> Vec<Option<usize>> {
     let pair = |mark: &Mark| {
         let (tolerance, rank) = (mark.tolerance(), |index: usize| (known[index].kind, known[index].key()));
         let first = order.partition_point(|&index| rank(index) < (mark.kind, mark.key() - tolerance));
-        let near = order[first..].iter().copied().take_while(|&index| rank(index) <= (mark.kind, mark.key() + tolerance));
+        let near =
+            order[first..].iter().copied().take_while(|&index| rank(index) <= (mark.kind, mark.key() + tolerance));
         let there = |other: &Mark| {
             let mut pairs = other.points.as_flattened().iter().zip(mark.points.as_flattened());
             other.points.len() == mark.points.len() && pairs.all(|(a, b)| (a - b).abs() <= tolerance)

@@ -4,8 +4,9 @@ use canopy_image::Rgb;
 use canopy_math::bounds::Bounds;
 use canopy_trace::{Eye, Feeler, Scene, Touch, feel, fibonacci_direction};
 use glam::{UVec2, Vec2, Vec3};
+use rayon::prelude::*;
 
-use crate::{Layered, Room, cube};
+use crate::{Layered, Room, cube, lightmap::Reach};
 
 /// The width of a face, in texels.
 pub const SIDE: u32 = 128;
@@ -31,7 +32,8 @@ pub fn is_buried(scene: &Scene, point: Vec3) -> bool {
 pub fn find_room(scene: &Scene, bounds: Bounds, viewpoint: Vec3, asked: Option<Vec3>) -> Room {
     const RAYS: u32 = 512;
     let from = asked.unwrap_or(viewpoint);
-    let points: Vec<Vec3> = look_around(scene, from, RAYS).iter().map(|(way, touch)| from + way * touch.distance).collect();
+    let points: Vec<Vec3> =
+        look_around(scene, from, RAYS).iter().map(|(way, touch)| from + way * touch.distance).collect();
     // A wall takes up more of the view than a glimpse through a door does.
     let wall = |axis: usize, share: f32| {
         let mut along: Vec<f32> = points.iter().map(|point| point[axis]).collect();
@@ -67,6 +69,18 @@ pub fn eyes(room: &Room) -> Vec<Eye> {
 pub fn develop(layers: usize, light: Vec<Vec3>) -> Layered {
     let mips = cube::prefilter(SIDE, 3 * layers, bytemuck::cast_slice(&light).to_vec());
     let mips: &[Vec3] = bytemuck::cast_slice(&mips);
-    let texel = |layer: usize, at: UVec2| mips.get((at.y * SIDE + at.x) as usize * layers + layer).copied().unwrap_or_default();
-    Layered::summed(&(0..layers).map(|layer| Rgb::from_fn(UVec2::new(SIDE, ROWS), |at| texel(layer, at))).collect::<Vec<Rgb>>())
+    let texel =
+        |layer: usize, at: UVec2| mips.get((at.y * SIDE + at.x) as usize * layers + layer).copied().unwrap_or_default();
+    // No blur has taken the noise out of the first mip, so it gets a slight one within each face.
+    let edges = |at: u32| {
+        [at % SIDE, SIDE - 1 - at % SIDE, at / SIDE % SIDE, SIDE - 1 - at / SIDE % SIDE].map(|gap| gap as f32)
+    };
+    let walls: Vec<Option<[f32; 4]>> = (0..SIDE * ROWS).map(|at| (at < 6 * SIDE * SIDE).then(|| edges(at))).collect();
+    let reach = Reach::new(SIDE as usize, &walls);
+    let image = |layer: usize| {
+        let mut image = Rgb::from_fn(UVec2::new(SIDE, ROWS), |at| texel(layer, at));
+        reach.smooth(&mut image, None, &[1]);
+        image
+    };
+    Layered::summed(&(0..layers).into_par_iter().map(image).collect::<Vec<Rgb>>())
 }

@@ -96,11 +96,15 @@ impl Baked {
             file::write_whole(&path_of(folder, name, checksum), &bytes)?;
             Ok((name.to_string(), checksum))
         };
-        let needed = FILES.par_iter().enumerate().filter(|(_, name)| !name.ends_with("png") || !self.manifest.axes.is_empty());
+        let needed =
+            FILES.par_iter().enumerate().filter(|(_, name)| !name.ends_with("png") || !self.manifest.axes.is_empty());
         let files = needed.map(write).collect::<Result<_, StoreError>>()?;
         let index = Index { version: FORMAT_VERSION, files, bake: &self.manifest };
         let style = ron::ser::PrettyConfig::new().depth_limit(3);
-        file::write_whole(&manifest, naming(&manifest, || Ok(ron::ser::to_string_pretty(&index, style)? + "\n"))?.as_bytes())?;
+        file::write_whole(
+            &manifest,
+            naming(&manifest, || Ok(ron::ser::to_string_pretty(&index, style)? + "\n"))?.as_bytes(),
+        )?;
         for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
             let current = index.files.iter().any(|(name, &checksum)| path_of(folder, name, checksum) == path);
             if !current && path.file_name().and_then(|name| name.to_str()).is_some_and(is_ours) {
@@ -121,8 +125,14 @@ impl Baked {
                 other => Err(format!("its version is {other}, but this release reads version {FORMAT_VERSION}").into()),
             }
         })?;
-        fn open<T>(folder: &Path, index: &Index<Manifest>, name: &str, decode: fn(&[u8]) -> Result<T, Cause>) -> Result<T, StoreError> {
-            let checksum = *naming(&folder.join(MANIFEST), || Ok(index.files.get(name).ok_or(format!("it lists no {name}"))?))?;
+        fn open<T>(
+            folder: &Path,
+            index: &Index<Manifest>,
+            name: &str,
+            decode: fn(&[u8]) -> Result<T, Cause>,
+        ) -> Result<T, StoreError> {
+            let checksum =
+                *naming(&folder.join(MANIFEST), || Ok(index.files.get(name).ok_or(format!("it lists no {name}"))?))?;
             let path = path_of(folder, name, checksum);
             naming(&path, || match read(&path)? {
                 bytes if crc32fast::hash(&bytes) == checksum => decode(&bytes),
@@ -131,13 +141,31 @@ impl Baked {
         }
         let layered = |name: &str, scale: u32| {
             let light = open(folder, &index, &format!("{name}.exr"), read_light)?;
-            let shares = if index.bake.axes.is_empty() { Vec::new() } else { open(folder, &index, &format!("{name}.png"), read_shares)? };
-            Ok::<_, StoreError>(Layered { cells: light.size / if shares.is_empty() { 1 } else { scale }, light, shares })
+            let shares = if index.bake.axes.is_empty() {
+                Vec::new()
+            } else {
+                open(folder, &index, &format!("{name}.png"), read_shares)?
+            };
+            Ok::<_, StoreError>(Layered {
+                cells: light.size / if shares.is_empty() { 1 } else { scale },
+                light,
+                shares,
+            })
         };
-        let (direct, indirect) = rayon::join(|| open(folder, &index, "direct.exr", read_light), || layered("indirect", 2));
+        let (direct, indirect) =
+            rayon::join(|| open(folder, &index, "direct.exr", read_light), || layered("indirect", 2));
         let (direct, indirect, probe, volume) = (direct?, indirect?, layered("probe", 1)?, layered("volume", 1)?);
-        let baked = Self { unwraps: open(folder, &index, "uvs.bin", read_unwraps)?, manifest: index.bake, direct, indirect, probe, volume };
-        naming(&path, || baked.is_sound().then_some(()).ok_or("it does not agree with its files; bake the scene again".into()))?;
+        let baked = Self {
+            unwraps: open(folder, &index, "uvs.bin", read_unwraps)?,
+            manifest: index.bake,
+            direct,
+            indirect,
+            probe,
+            volume,
+        };
+        naming(&path, || {
+            baked.is_sound().then_some(()).ok_or("it does not agree with its files; bake the scene again".into())
+        })?;
         Ok(baked)
     }
 
@@ -151,8 +179,10 @@ impl Baked {
             UVec2::from(place.corner).saturating_add(place.size.into()).cmple(size).all()
                 && place.unwrap.is_none_or(|number| (number as usize) < self.unwraps.len())
         };
-        let (extent, walls) = (Vec3::from(volume.max) - Vec3::from(volume.min), Vec3::from(room.walls.unwrap_or([1.0; 3])));
-        let boxed = (extent + walls + Vec3::from(room.centre) + room.reach).is_finite() && extent.min(walls).min_element().min(room.reach) > 0.0;
+        let (extent, walls) =
+            (Vec3::from(volume.max) - Vec3::from(volume.min), Vec3::from(room.walls.unwrap_or([1.0; 3])));
+        let boxed = (extent + walls + Vec3::from(room.centre) + room.reach).is_finite()
+            && extent.min(walls).min_element().min(room.reach) > 0.0;
         sized(&self.indirect, size)
             && sized(&self.probe, UVec2::new(probe::SIDE, probe::ROWS))
             && sized(&self.volume, volume.image_size())
@@ -166,11 +196,19 @@ impl Baked {
 
 fn write_light(light: &Rgb) -> Result<Vec<u8>, Cause> {
     let texel = |at: exr::math::Vec2<usize>| {
-        light.pixel(UVec2::new(at.x() as u32, at.y() as u32)).min(Vec3::splat(BRIGHTEST)).to_array().map(f16::from_f32).into()
+        light
+            .pixel(UVec2::new(at.x() as u32, at.y() as u32))
+            .min(Vec3::splat(BRIGHTEST))
+            .to_array()
+            .map(f16::from_f32)
+            .into()
     };
     let (channels, mut bytes) = (SpecificChannels::rgb::<f16, f16, f16>(texel), Cursor::new(Vec::new()));
     let size = (light.size.x as usize, light.size.y as usize);
-    Image::from_encoded_channels(size, Encoding::SMALL_LOSSLESS, channels).write().non_parallel().to_buffered(&mut bytes)?;
+    Image::from_encoded_channels(size, Encoding::SMALL_LOSSLESS, channels)
+        .write()
+        .non_parallel()
+        .to_buffered(&mut bytes)?;
     Ok(bytes.into_inner())
 }
 
@@ -195,7 +233,13 @@ fn read_shares(bytes: &[u8]) -> Result<Vec<u8>, Cause> {
 /// Little-endian words. Each unwrap has its counts of vertices and triangles, and then its three lists.
 fn write_unwraps(unwraps: &[Unwrap]) -> Vec<u8> {
     let words = |Unwrap { sources, uvs, triangles }: &Unwrap| {
-        [&[sources.len() as u32, triangles.len() as u32], &sources[..], bytemuck::cast_slice(uvs), triangles.as_flattened()].concat()
+        [
+            &[sources.len() as u32, triangles.len() as u32],
+            &sources[..],
+            bytemuck::cast_slice(uvs),
+            triangles.as_flattened(),
+        ]
+        .concat()
     };
     unwraps.iter().flat_map(words).flat_map(u32::to_le_bytes).collect()
 }
@@ -210,7 +254,11 @@ fn read_unwraps(bytes: &[u8]) -> Result<Vec<Unwrap>, Cause> {
         if triangles.iter().any(|&vertex| vertex >= vertices) {
             return Err("a triangle names a vertex that is not there".into());
         }
-        unwraps.push(Unwrap { sources, uvs: bytemuck::cast_slice(uvs).to_vec(), triangles: triangles.as_chunks().0.to_vec() });
+        unwraps.push(Unwrap {
+            sources,
+            uvs: bytemuck::cast_slice(uvs).to_vec(),
+            triangles: triangles.as_chunks().0.to_vec(),
+        });
     }
     Ok(unwraps)
 }

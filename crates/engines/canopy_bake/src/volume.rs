@@ -58,7 +58,9 @@ impl Lattice {
             let seen = |point: usize, side: u32| light[(6 * point + side as usize) * layers + layer];
             let mut grids = vec![vec![0.0; (size + 2).element_product() as usize]; 18];
             for (plane, grid) in grids.iter_mut().enumerate() {
-                cells(size).enumerate().for_each(|(point, cell)| grid[padded_index(cell, size)] = seen(point, plane as u32 / 3)[plane % 3]);
+                cells(size).enumerate().for_each(|(point, cell)| {
+                    grid[padded_index(cell, size)] = seen(point, plane as u32 / 3)[plane % 3]
+                });
                 self.fill.apply(grid);
             }
             Rgb::from_fn(self.volume.image_size(), |UVec2 { x, y: row }| match row.checked_sub(6 * size.y * size.z) {

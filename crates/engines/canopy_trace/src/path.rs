@@ -137,7 +137,8 @@ impl Wave {
             if self.paths.len() == 0 {
                 break;
             }
-            let stage = Stage { scene, transport, dice: sampler.at(vertex), first: from_camera && vertex == 0, site: false };
+            let stage =
+                Stage { scene, transport, dice: sampler.at(vertex), first: from_camera && vertex == 0, site: false };
             let seed = sampler.mixed();
             match stage.first {
                 true => self.hits.find::<{ query::VISIBLE }>(scene, Rays::new(&self.paths, seed).coherent(true)),

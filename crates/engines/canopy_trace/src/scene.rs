@@ -60,7 +60,17 @@ pub struct Past {
 impl Instance {
     /// A still, visible instance with both sides.
     pub fn new(mesh: Arc<Mesh>, material: Arc<Material>, transform: Affine3A) -> Self {
-        Self { mesh, material, transform, sides: Sides::Both, visible: true, casts_shadow: true, object: 0, past: None, axis: None }
+        Self {
+            mesh,
+            material,
+            transform,
+            sides: Sides::Both,
+            visible: true,
+            casts_shadow: true,
+            object: 0,
+            past: None,
+            axis: None,
+        }
     }
 }
 

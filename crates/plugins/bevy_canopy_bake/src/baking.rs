@@ -25,7 +25,7 @@ use rayon::prelude::*;
 use crate::{Bake, BakeStatus, HoldBakes, albedo::Albedos, survey::Survey};
 
 /// An axis is baked at least this bright in each channel, so that it has light to scale up.
-const DARKEST: f32 = 0.35;
+const DARKEST: f32 = 0.2;
 
 /// What the workers tell the main thread.
 pub enum News {
@@ -66,9 +66,11 @@ impl Drop for Running {
 
 pub fn plugin(app: &mut App) {
     // By `Last`, all that was spawned in this frame has its place and its visibility.
-    app.add_systems(Last, start_bakes.after(KeepAssets)).add_observer(|removed: On<Remove, Bake>, mut commands: Commands| {
-        commands.entity(removed.entity).try_remove::<Running>();
-    });
+    app.add_systems(Last, start_bakes.after(KeepAssets)).add_observer(
+        |removed: On<Remove, Bake>, mut commands: Commands| {
+            commands.entity(removed.entity).try_remove::<Running>();
+        },
+    );
 }
 
 #[derive(SystemParam)]
@@ -87,17 +89,28 @@ impl Arrivals<'_, '_> {
         let mut needed: Vec<UntypedAssetId> = survey.parts.iter().map(|part| part.mesh().id().untyped()).collect();
         for handle in survey.parts.iter().filter_map(|part| part.material) {
             needed.push(handle.id().untyped());
-            materials.get(handle).into_iter().for_each(|material| material.visit_dependencies(&mut |id| needed.push(id)));
+            materials
+                .get(handle)
+                .into_iter()
+                .for_each(|material| material.visit_dependencies(&mut |id| needed.push(id)));
         }
         for (skybox, light) in &self.skies {
-            let images = skybox.and_then(|skybox| skybox.image.as_ref()).into_iter().chain(light.map(|light| &light.specular_map));
+            let images = skybox
+                .and_then(|skybox| skybox.image.as_ref())
+                .into_iter()
+                .chain(light.map(|light| &light.specular_map));
             needed.extend(images.map(|image| image.id().untyped()));
         }
         let unspawned = |(root, instance): (&WorldAssetRoot, Option<&WorldInstance>)| {
-            let spawned = self.spawner.as_ref().is_none_or(|spawner| instance.is_some_and(|one| spawner.instance_is_ready(**one)));
+            let spawned = self
+                .spawner
+                .as_ref()
+                .is_none_or(|spawner| instance.is_some_and(|one| spawner.instance_is_ready(**one)));
             !spawned && !server.load_state(root.id()).is_failed()
         };
-        !self.holds.is_empty() || needed.into_iter().any(|id| server.load_state(id).is_loading()) || self.models.iter().any(unspawned)
+        !self.holds.is_empty()
+            || needed.into_iter().any(|id| server.load_state(id).is_loading())
+            || self.models.iter().any(unspawned)
     }
 }
 
@@ -124,30 +137,41 @@ impl Scenery<'_, '_> {
     /// `None` until there is a camera.
     fn draft(&mut self, owner: Entity, bake: &Bake, problems: &mut Problems) -> Option<Draft> {
         let Self { survey, albedos, lighting, viewers, textures } = self;
-        let (mut textures, wanted) = (textures.emptied(), |entity: Entity| survey.covers(owner, entity) && survey.is_shown(entity));
+        let (mut textures, wanted) =
+            (textures.emptied(), |entity: Entity| survey.covers(owner, entity) && survey.is_shown(entity));
         let viewers = viewers.iter().filter(|(camera, _)| survey.layers(owner).intersects(survey.layers(*camera)));
-        let (camera, viewer) = viewers.min_by_key(|(camera, viewer)| (!viewer.camera.is_active, viewer.camera.order, camera.index_u32()))?;
+        let (camera, viewer) = viewers
+            .min_by_key(|(camera, viewer)| (!viewer.camera.is_active, viewer.camera.order, camera.index_u32()))?;
         let mut around = lighting.around(camera, &viewer, wanted, &mut textures, &albedos.images, problems);
         around.description.volumes.clear();
         around.description.instances.extend(around.panels.iter().map(Panel::instance));
         let Bake { density, samples, bounces, seed, denoise, probe, .. } = *bake;
         let (description, viewpoint) = (around.description, viewer.transform.translation());
         let (receivers, marks, axes) = default();
-        let mut job = Job { description, receivers, marks, axes, viewpoint, probe, density, samples, bounces, seed, denoise };
+        let mut job =
+            Job { description, receivers, marks, axes, viewpoint, probe, density, samples, bounces, seed, denoise };
 
         let (mut outlines, mut shapes, mut materials) = (default(), HashMap::new(), HashMap::new());
         let found = survey.parts.iter().filter(|part| wanted(part.entity));
-        let mut found: Vec<_> = found.filter_map(|part| Some((survey.mark_part(&part, &mut outlines, albedos)?, part))).collect();
+        let mut found: Vec<_> =
+            found.filter_map(|part| Some((survey.mark_part(&part, &mut outlines, albedos)?, part))).collect();
         // Entities are numbered as they arrive, and the bake must not depend on that.
-        found.sort_by_cached_key(|(mark, _)| (mark.name.clone(), mark.kind, bytemuck::cast_slice::<_, u32>(&mark.points).to_vec()));
+        found.sort_by_cached_key(|(mark, _)| {
+            (mark.name.clone(), mark.kind, bytemuck::cast_slice::<_, u32>(&mark.points).to_vec())
+        });
         let (mut axes, mut parts) = (BTreeMap::<&str, (u8, Vec<Vec3>)>::new(), Vec::new());
         for (mark, part) in &found {
             let mesh = survey.meshes.get(part.mesh().id())?;
             let shape = shapes.entry(part.mesh().id()).or_insert_with(|| Shape::new(mesh, None).map(Arc::new)).clone();
-            let Ok(shape) = shape.map_err(|cause| problems.warn(part.entity, format!("it is not baked: {cause}"))) else { continue };
+            let Ok(shape) = shape.map_err(|cause| problems.warn(part.entity, format!("it is not baked: {cause}")))
+            else {
+                continue;
+            };
             let source = part.material.and_then(|handle| Some((handle.id(), albedos.materials.get(handle)?)));
             let converted = match source {
-                Some((id, source)) => materials.entry(id).or_insert_with(|| convert(source, &mut textures, &albedos.images)),
+                Some((id, source)) => {
+                    materials.entry(id).or_insert_with(|| convert(source, &mut textures, &albedos.images))
+                }
                 None => &*PLAIN,
             };
             converted.fault.iter().for_each(|fault| problems.warn(part.entity, fault));
@@ -170,7 +194,12 @@ impl Scenery<'_, '_> {
             parts.push((part.entity, shape, Box::new(place) as Box<_>));
             job.marks.push(mark.clone());
         }
-        let mut lights: Vec<_> = survey.lights.iter().filter(|(light, ..)| wanted(*light)).filter_map(|(light, ..)| survey.mark_light(light)).collect();
+        let mut lights: Vec<_> = survey
+            .lights
+            .iter()
+            .filter(|(light, ..)| wanted(*light))
+            .filter_map(|(light, ..)| survey.mark_light(light))
+            .collect();
         lights.sort_by(|a, b| a.name.cmp(&b.name));
         job.marks.extend(lights);
         job.axes.resize(axes.len(), default());
@@ -214,11 +243,18 @@ impl Wire {
     }
 
     fn run(&self, Draft { mut job, parts }: Draft, bake: &Bake) {
-        let shapes: HashMap<usize, &Shape> = parts.iter().map(|(_, shape, _)| (Arc::as_ptr(shape).addr(), &**shape)).collect();
+        let shapes: HashMap<usize, &Shape> =
+            parts.iter().map(|(_, shape, _)| (Arc::as_ptr(shape).addr(), &**shape)).collect();
         let build = |shape: &Shape| Arc::new(canopy_trace::Mesh::new(shape.vertices.clone(), shape.triangles.clone()));
-        shapes.into_values().collect::<Vec<&Shape>>().into_par_iter().for_each(|shape| _ = shape.built.set(build(shape)));
-        let (entities, instances): (Vec<Entity>, Vec<Instance>) =
-            parts.into_iter().map(|(entity, shape, place)| (entity, place(shape.built.get_or_init(|| build(&shape)).clone()))).unzip();
+        shapes
+            .into_values()
+            .collect::<Vec<&Shape>>()
+            .into_par_iter()
+            .for_each(|shape| _ = shape.built.set(build(shape)));
+        let (entities, instances): (Vec<Entity>, Vec<Instance>) = parts
+            .into_iter()
+            .map(|(entity, shape, place)| (entity, place(shape.built.get_or_init(|| build(&shape)).clone())))
+            .unzip();
         job.description.instances.splice(..0, instances);
         let mut baker = match Baker::new(job) {
             Ok(baker) => baker,
@@ -237,7 +273,10 @@ impl Wire {
         }
         if let Some(baked) = goes_on().then(|| baker.develop()).filter(|_| goes_on()) {
             drop(baker);
-            let unsaved = bake.folder.as_ref().and_then(|folder| baked.save(&FileAssetReader::get_base_path().join(folder)).err());
+            let unsaved = bake
+                .folder
+                .as_ref()
+                .and_then(|folder| baked.save(&FileAssetReader::get_base_path().join(folder)).err());
             self.tell(News::Done(Arc::new(baked), unsaved.map(|error| error.to_string())));
         }
     }

@@ -30,7 +30,12 @@ pub fn plugin(app: &mut App) {
     app.add_observer(strip);
 }
 
-fn strip(removed: On<Remove, Showing>, owners: Query<&Showing>, parts: Query<(Entity, &Dressed)>, mut commands: Commands) {
+fn strip(
+    removed: On<Remove, Showing>,
+    owners: Query<&Showing>,
+    parts: Query<(Entity, &Dressed)>,
+    mut commands: Commands,
+) {
     for (part, _) in parts.iter().filter(|(_, dressed)| dressed.by == removed.entity) {
         commands.entity(part).queue_silenced(Undress);
     }
@@ -79,12 +84,18 @@ impl Command for Dress {
         for (part, original, place) in self.parts {
             let worn = made.entry((original.id(), place.unwrap)).or_insert_with(|| {
                 let Some(unwrap) = place.unwrap else { return Some(original.clone()) };
-                let mesh = unwrapped(readable.get(world).ok()?.get(original.id())?, self.baked.unwraps.get(unwrap as usize)?)?;
+                let mesh =
+                    unwrapped(readable.get(world).ok()?.get(original.id())?, self.baked.unwraps.get(unwrap as usize)?)?;
                 Some(world.resource_mut::<Assets<Mesh>>().add(mesh))
             });
             let (Some(worn), Ok(mut part)) = (worn.clone(), world.get_entity_mut(part)) else { continue };
-            let [corner, size] = [place.corner, place.size].map(|texels| UVec2::from(texels).as_vec2() / self.baked.direct.size.as_vec2());
-            let lightmap = Lightmap { image: self.image.clone(), uv_rect: Rect::from_corners(corner, corner + size), bicubic_sampling: true };
+            let [corner, size] = [place.corner, place.size]
+                .map(|texels| UVec2::from(texels).as_vec2() / self.baked.direct.size.as_vec2());
+            let lightmap = Lightmap {
+                image: self.image.clone(),
+                uv_rect: Rect::from_corners(corner, corner + size),
+                bicubic_sampling: true,
+            };
             part.insert((Dressed { by: self.by, place, original, worn: worn.id() }, Mesh3d(worn), lightmap));
         }
     }
@@ -98,11 +109,20 @@ fn unwrapped(original: &Mesh, Unwrap { sources, uvs, triangles }: &Unwrap) -> Op
         mesh.try_insert_attribute(*attribute, values.clone()).ok()?;
     }
     let split = mesh.with_inserted_indices(Indices::U32(sources.clone())).with_duplicated_vertices();
-    Some(split.with_inserted_attribute(Mesh::ATTRIBUTE_UV_1, uvs.clone()).with_inserted_indices(Indices::U32(triangles.concat())))
+    Some(
+        split
+            .with_inserted_attribute(Mesh::ATTRIBUTE_UV_1, uvs.clone())
+            .with_inserted_indices(Indices::U32(triangles.concat())),
+    )
 }
 
 /// The reflection probe, the irradiance volume, and the volume that lights all beyond that one.
-pub fn spawn_probes(commands: &mut Commands, Manifest { room, volume, .. }: &Manifest, textures: &Textures, layers: &RenderLayers) -> Vec<Entity> {
+pub fn spawn_probes(
+    commands: &mut Commands,
+    Manifest { room, volume, .. }: &Manifest,
+    textures: &Textures,
+    layers: &RenderLayers,
+) -> Vec<Entity> {
     let mut spawn = |name: &'static str, centre: Vec3, size: Vec3, falloff: f32| {
         let place = Transform::from_translation(centre).with_scale(size);
         let probe = LightProbe { falloff: Vec3::splat(falloff) };
@@ -124,10 +144,16 @@ pub fn spawn_probes(commands: &mut Commands, Manifest { room, volume, .. }: &Man
         affects_lightmapped_mesh_diffuse: false,
         ..default()
     };
-    let walls = room.walls.map_or(ParallaxCorrection::None, |walls| ParallaxCorrection::Custom(Vec3::from(walls) / (2.0 * room.reach)));
+    let walls = room
+        .walls
+        .map_or(ParallaxCorrection::None, |walls| ParallaxCorrection::Custom(Vec3::from(walls) / (2.0 * room.reach)));
     commands.entity(probes[0]).insert((reflections, walls));
     for (probe, voxels) in probes[1..].iter().zip([&textures.volume, &textures.distance]) {
-        commands.entity(*probe).insert(IrradianceVolume { voxels: voxels.clone(), intensity: 1.0, affects_lightmapped_meshes: false });
+        commands.entity(*probe).insert(IrradianceVolume {
+            voxels: voxels.clone(),
+            intensity: 1.0,
+            affects_lightmapped_meshes: false,
+        });
     }
     probes.into()
 }

@@ -61,8 +61,18 @@ pub fn fit_bakes(
     for (owner, mut showing) in &mut owners {
         let (first, Showing { baked, textures, fit, .. }) = (showing.is_added(), showing.bypass_change_detection());
         let reshaped = meshes.iter().filter(|id| fit.outlines.remove(*id).is_some()).count() > 0;
-        let restyled = || survey.parts.iter_many(&fit.members).any(|part| part.material.is_some_and(|own| materials.contains(&own.id())));
-        let moved = || stirred.iter().chain(gone.iter().copied()).any(|entity| fit.misfit.is_some() || fit.members.contains(&entity));
+        let restyled = || {
+            survey
+                .parts
+                .iter_many(&fit.members)
+                .any(|part| part.material.is_some_and(|own| materials.contains(&own.id())))
+        };
+        let moved = || {
+            stirred
+                .iter()
+                .chain(gone.iter().copied())
+                .any(|entity| fit.misfit.is_some() || fit.members.contains(&entity))
+        };
         fit.dirty = fit.dirty || reshaped || (!materials.is_empty() && restyled()) || moved();
         (fit.rested, fit.waited) = (fit.rested.saturating_add(1), fit.waited.saturating_add(1));
         if first {
@@ -71,7 +81,8 @@ pub fn fit_bakes(
         if first || (fit.dirty && fit.rested >= REST) {
             let free = |dressed: Option<&Dressed>| dressed.is_none_or(|dressed| dressed.by == owner);
             let parts = survey.parts.iter().filter(|part| free(part.dressed) && survey.covers(owner, part.entity));
-            let parts = parts.filter_map(|part| Some((part.entity, survey.mark_part(&part, &mut fit.outlines, &mut albedos)?)));
+            let parts =
+                parts.filter_map(|part| Some((part.entity, survey.mark_part(&part, &mut fit.outlines, &mut albedos)?)));
             let lights = survey.lights.iter().filter(|(light, ..)| survey.covers(owner, *light));
             let (entities, found): (Vec<Entity>, Vec<Mark>) =
                 parts.chain(lights.filter_map(|(light, ..)| Some((light, survey.mark_light(light)?)))).unzip();
@@ -81,15 +92,22 @@ pub fn fit_bakes(
             fit.members.difference(&members).for_each(|&lost| _ = commands.entity(lost).queue_silenced(Undress));
             let mut dress = Dress::new(owner, baked.clone(), textures.lightmap.clone());
             for (part, mark) in paired().filter_map(|(entity, mark)| Some((survey.parts.get(entity).ok()?, mark))) {
-                if let Some(place) = mark.place.filter(|&place| part.dressed.is_none_or(|old| old.place != place || old.original != *part.mesh())) {
+                if let Some(place) = mark
+                    .place
+                    .filter(|&place| part.dressed.is_none_or(|old| old.place != place || old.original != *part.mesh()))
+                {
                     dress.add(part.entity, part.mesh().clone(), place);
                 }
             }
             commands.queue(dress);
-            let steers = |(entity, mark): &(Entity, &Mark)| mark.place.is_some() && survey.parts.get(*entity).is_ok_and(|part| part.axis.is_some());
+            let steers = |(entity, mark): &(Entity, &Mark)| {
+                mark.place.is_some() && survey.parts.get(*entity).is_ok_and(|part| part.axis.is_some())
+            };
             fit.on_axes = paired().filter(steers).map(|(entity, _)| entity).collect();
             fit.lights = paired().map(|(entity, _)| entity).filter(|&entity| survey.lights.contains(entity)).collect();
-            let is_new = |index: usize| !fit.settled && survey.parts.contains(entities[index]) && survey.is_shown(entities[index]);
+            let is_new = |index: usize| {
+                !fit.settled && survey.parts.contains(entities[index]) && survey.is_shown(entities[index])
+            };
             let mut misfit = misfit(known, &found, &pairs, is_new);
             for axis in survey.parts.iter_many(&fit.on_axes).filter_map(|part| part.axis) {
                 let unknown = baked.manifest.axes.iter().all(|known| known.name != axis.name);
@@ -122,7 +140,8 @@ fn misfit(known: &[Mark], found: &[Mark], pairs: &[Option<usize>], is_new: impl 
         count => format!(", as have {} more", count - 1),
     };
     let moved = lost().next().map(|index| format!("{} has moved, changed shape or gone{others}", known[index].name));
-    let changed = || found.iter().zip(pairs).find(|(mark, pair)| pair.is_some_and(|index| !known[index].looks_like(mark)));
+    let changed =
+        || found.iter().zip(pairs).find(|(mark, pair)| pair.is_some_and(|index| !known[index].looks_like(mark)));
     let added = || (0..found.len()).find(|&index| pairs[index].is_none() && is_new(index));
     moved
         .or_else(|| changed().map(|(mark, _)| format!("{} has changed its colour or its light", mark.name)))

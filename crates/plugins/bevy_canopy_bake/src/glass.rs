@@ -2,7 +2,11 @@
 
 use std::any::TypeId;
 
-use bevy::{camera::visibility::{RenderLayers, VisibilityClass}, light::NotShadowCaster, prelude::*};
+use bevy::{
+    camera::visibility::{RenderLayers, VisibilityClass},
+    light::NotShadowCaster,
+    prelude::*,
+};
 use bevy_canopy_core::{Edits, Untraced};
 
 /// Draws a mesh as clear glass in the rasteriser, tinted by its material's base colour. The tracer
@@ -53,7 +57,14 @@ fn layers(glass: &StandardMaterial) -> [StandardMaterial; 2] {
 
 pub fn layer_glass(
     mut panes: Query<
-        (Entity, Ref<Mesh3d>, Ref<MeshMaterial3d<StandardMaterial>>, Option<Ref<RenderLayers>>, Option<&Layers>, Option<&mut VisibilityClass>),
+        (
+            Entity,
+            Ref<Mesh3d>,
+            Ref<MeshMaterial3d<StandardMaterial>>,
+            Option<Ref<RenderLayers>>,
+            Option<&Layers>,
+            Option<&mut VisibilityClass>,
+        ),
         With<TwoLayerGlass>,
     >,
     axes: Query<(), Changed<crate::OnAxis>>,
@@ -77,7 +88,11 @@ pub fn layer_glass(
     }
 }
 
-fn restore(removed: On<Remove, TwoLayerGlass>, mut panes: Query<(&Layers, Option<&mut VisibilityClass>)>, mut commands: Commands) {
+fn restore(
+    removed: On<Remove, TwoLayerGlass>,
+    mut panes: Query<(&Layers, Option<&mut VisibilityClass>)>,
+    mut commands: Commands,
+) {
     if let Ok((layers, class)) = panes.get_mut(removed.entity) {
         layers.0.into_iter().for_each(|child| commands.entity(child).try_despawn());
         class.into_iter().for_each(|mut class| class.push(TypeId::of::<Mesh3d>()));

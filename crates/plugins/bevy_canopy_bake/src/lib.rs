@@ -38,8 +38,12 @@ impl Plugin for BakePlugin {
             showing::mix_light,
             lights::mute_lights,
         );
-        app.add_systems(PostUpdate, systems.chain().in_set(CanopySystems::Relight))
-            .add_plugins((baking::plugin, dress::plugin, glass::plugin, lights::plugin));
+        app.add_systems(PostUpdate, systems.chain().in_set(CanopySystems::Relight)).add_plugins((
+            baking::plugin,
+            dress::plugin,
+            glass::plugin,
+            lights::plugin,
+        ));
     }
 
     fn finish(&self, app: &mut App) {

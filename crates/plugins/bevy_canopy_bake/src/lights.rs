@@ -9,7 +9,12 @@ pub fn plugin(app: &mut App) {
 }
 
 /// Clears a light's flag while it is `muted`, and sets it again afterwards if it was cleared here.
-fn mute<T>(mut light: Mut<T>, flag: fn(&mut T) -> &mut bool, (entity, muted): (Entity, bool), cleared: &mut EntityHashSet) {
+fn mute<T>(
+    mut light: Mut<T>,
+    flag: fn(&mut T) -> &mut bool,
+    (entity, muted): (Entity, bool),
+    cleared: &mut EntityHashSet,
+) {
     let due = if muted { *flag(light.bypass_change_detection()) } else { cleared.remove(&entity) };
     if due {
         *flag(&mut light) = !muted;

@@ -20,7 +20,8 @@ struct BeforeExtraction;
 struct Lent(Vec<(Entity, Option<EnvironmentMapLight>)>);
 
 pub fn finish(app: &mut App) {
-    let arrays = WgpuFeatures::TEXTURE_BINDING_ARRAY | WgpuFeatures::SAMPLED_TEXTURE_AND_STORAGE_BUFFER_ARRAY_NON_UNIFORM_INDEXING;
+    let arrays = WgpuFeatures::TEXTURE_BINDING_ARRAY
+        | WgpuFeatures::SAMPLED_TEXTURE_AND_STORAGE_BUFFER_ARRAY_NON_UNIFORM_INDEXING;
     if app.world().get_resource::<RenderDevice>().is_some_and(|device| !device.features().contains(arrays)) {
         app.world_mut().resource_mut::<MainScheduleOrder>().insert_after(Last, BeforeExtraction);
         app.init_resource::<Lent>().add_systems(First, take_back).add_systems(BeforeExtraction, (lend, mend_shader));
@@ -37,7 +38,8 @@ fn lend(
     mut commands: Commands,
 ) {
     for (camera, own, shown) in &cameras {
-        let lighting = owners.iter().filter(|(_, layers)| layers.unwrap_or_default().intersects(shown.unwrap_or_default()));
+        let lighting =
+            owners.iter().filter(|(_, layers)| layers.unwrap_or_default().intersects(shown.unwrap_or_default()));
         if let Some(probe) = probes.iter_many(lighting.flat_map(|(showing, _)| &showing.fit.probes)).next() {
             lent.0.push((camera, own.cloned()));
             commands.entity(camera).try_insert(probe.clone());

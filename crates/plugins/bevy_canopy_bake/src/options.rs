@@ -76,7 +76,10 @@ impl Options {
 
 impl Axis {
     fn find(&self, name: &str) -> Result<Choice, String> {
-        self.choices.get(name).copied().ok_or_else(|| unknown_name("choice", name, self.choices.keys().map(String::as_str)))
+        self.choices
+            .get(name)
+            .copied()
+            .ok_or_else(|| unknown_name("choice", name, self.choices.keys().map(String::as_str)))
     }
 
     /// Bevy names a glTF primitive after its mesh and its material, with a dot between.
@@ -145,7 +148,8 @@ pub fn apply_options(
         };
         // A choice that is refused leaves the last good one.
         let choice = axis.chosen.as_ref().map_or(Some(default()), |chosen| axis.find(chosen).ok());
-        let choice = choice.filter(|choice| validate(choice).is_ok()).or(kept.map(|old| old.choice)).unwrap_or_default();
+        let choice =
+            choice.filter(|choice| validate(choice).is_ok()).or(kept.map(|old| old.choice)).unwrap_or_default();
         if !restyled && kept.is_some_and(|old| (&old.name, old.choice) == (name, choice)) {
             continue;
         }

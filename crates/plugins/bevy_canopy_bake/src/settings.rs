@@ -37,7 +37,16 @@ pub struct Bake {
 
 impl Default for Bake {
     fn default() -> Self {
-        Self { density: None, samples: 64, bounces: 8, seed: 0, denoise: true, probe: None, preview: true, folder: None }
+        Self {
+            density: None,
+            samples: 64,
+            bounces: 8,
+            seed: 0,
+            denoise: true,
+            probe: None,
+            preview: true,
+            folder: None,
+        }
     }
 }
 

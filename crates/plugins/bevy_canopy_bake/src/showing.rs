@@ -60,11 +60,21 @@ pub struct Wanted {
 /// Whether a bake can take another's place in its textures, as one preview does the last one's.
 fn same_layout(one: &Baked, other: &Baked) -> bool {
     let (a, b) = (&one.manifest, &other.manifest);
-    (one.direct.size, a.room, a.volume) == (other.direct.size, b.room, b.volume) && a.marks == b.marks && one.unwraps == other.unwraps
+    (one.direct.size, a.room, a.volume) == (other.direct.size, b.room, b.volume)
+        && a.marks == b.marks
+        && one.unwraps == other.unwraps
 }
 
 pub fn follow_sources(
-    mut owners: Query<(Entity, Has<Bake>, Option<&Running>, Option<&BakedLight>, Option<&mut Wanted>, Option<&mut Showing>, &mut BakeStatus)>,
+    mut owners: Query<(
+        Entity,
+        Has<Bake>,
+        Option<&Running>,
+        Option<&BakedLight>,
+        Option<&mut Wanted>,
+        Option<&mut Showing>,
+        &mut BakeStatus,
+    )>,
     (images, workers): (Res<Assets<Image>>, Res<Workers>),
     (mut commands, mut problems): (Commands, Problems),
 ) {
@@ -78,7 +88,10 @@ pub fn follow_sources(
         }
         if let Some(loaded) = wanted.loading.as_ref().and_then(|slot| slot.get()).cloned() {
             (wanted.loading, wanted.finished, wanted.failure) = (None, loaded.clone().ok(), loaded.err());
-            wanted.failure.iter().for_each(|cause| problems.error(owner, format!("{cause}; the scene keeps live light")));
+            wanted
+                .failure
+                .iter()
+                .for_each(|cause| problems.error(owner, format!("{cause}; the scene keeps live light")));
         }
         let live_direct = light.is_some_and(|light| light.live_direct);
         let mut done = false;
@@ -103,7 +116,9 @@ pub fn follow_sources(
         match (wanted.preview.as_ref().or(wanted.finished.as_ref()), showing.as_deref_mut()) {
             (None, None) => {}
             (Some(baked), Some(showing)) if Arc::ptr_eq(baked, &showing.baked) => showing.live_direct = live_direct,
-            (Some(baked), Some(showing)) if same_layout(baked, &showing.baked) => (showing.baked, showing.mixed) = (baked.clone(), None),
+            (Some(baked), Some(showing)) if same_layout(baked, &showing.baked) => {
+                (showing.baked, showing.mixed) = (baked.clone(), None)
+            }
             // Bevy ignores an edit to a `Lightmap`, so a bake of another layout follows a frame with none.
             (_, Some(_)) => {
                 commands.entity(owner).try_remove::<Showing>();
@@ -112,14 +127,22 @@ pub fn follow_sources(
             (Some(baked), None) => {
                 let [lightmap, probe, matte, volume, distance] = [(); 5].map(|()| images.reserve_handle());
                 let textures = Textures { lightmap, probe, matte, volume, distance };
-                commands.entity(owner).try_insert(Showing { baked: baked.clone(), textures, live_direct, fit: default(), mixed: None });
+                commands.entity(owner).try_insert(Showing {
+                    baked: baked.clone(),
+                    textures,
+                    live_direct,
+                    fit: default(),
+                    mixed: None,
+                });
             }
         }
         let now = match (&wanted.failure, &*status) {
             _ if baking && !done => BakeStatus::Baking(running.map_or(0.0, Running::progress)),
             (Some(cause), _) => BakeStatus::Failed(cause.clone()),
             (None, BakeStatus::Failed(_)) if light.is_none() => continue,
-            _ => showing.filter(|_| wanted.loading.is_none()).map_or(BakeStatus::Waiting, |showing| showing.fit.status.clone()),
+            _ => showing
+                .filter(|_| wanted.loading.is_none())
+                .map_or(BakeStatus::Waiting, |showing| showing.fit.status.clone()),
         };
         wanted.failure.take_if(|_| baking && !done);
         status.set_if_neq(now);
@@ -134,8 +157,10 @@ impl Wanted {
             None => self.finished = None,
             Some(BakeSource::Memory(baked)) => self.finished = Some(baked.clone()),
             Some(BakeSource::Folder(folder)) => {
-                let (slot, folder) = (self.loading.insert(default()).clone(), FileAssetReader::get_base_path().join(folder));
-                workers.spawn(move || _ = slot.set(Baked::load(&folder).map(Arc::new).map_err(|error| error.to_string())));
+                let (slot, folder) =
+                    (self.loading.insert(default()).clone(), FileAssetReader::get_base_path().join(folder));
+                workers
+                    .spawn(move || _ = slot.set(Baked::load(&folder).map(Arc::new).map_err(|error| error.to_string())));
             }
         }
         self.source = source;
@@ -159,9 +184,12 @@ pub fn mix_light(
                 sums[number] = (sums[number].0 + albedo, sums[number].1 + 1.0);
             }
         }
-        let mean = |(axis, (sum, count)): (&canopy_bake::Axis, (Vec3, f32))| if count > 0.0 { sum / count } else { axis.albedo.into() };
+        let mean = |(axis, (sum, count)): (&canopy_bake::Axis, (Vec3, f32))| {
+            if count > 0.0 { sum / count } else { axis.albedo.into() }
+        };
         let own = ambients.iter().flatten().map(|light| (light.color, light.brightness)).next();
-        let (colour, brightness) = own.or(global.as_ref().map(|light| (light.color, light.brightness))).unwrap_or_default();
+        let (colour, brightness) =
+            own.or(global.as_ref().map(|light| (light.color, light.brightness))).unwrap_or_default();
         let ambient = Some(colour.to_linear().to_vec3() * brightness * AMBIENT_SHARE).filter(|light| light.is_finite());
         let mix = (axes.iter().zip(sums).map(mean).collect(), !*live_direct, ambient.unwrap_or_default());
         if mixed.as_ref() != Some(&mix) {
@@ -178,7 +206,13 @@ impl Textures {
         let bytes = |texels: &[u32]| bytemuck::cast_slice(texels).to_vec();
         let plain = |[width, height, depth_or_array_layers]: [u32; 3], dimension, texels: &[u32]| Image {
             sampler: ImageSampler::linear(),
-            ..Image::new(Extent3d { width, height, depth_or_array_layers }, dimension, bytes(texels), FORMAT, RenderAssetUsages::default())
+            ..Image::new(
+                Extent3d { width, height, depth_or_array_layers },
+                dimension,
+                bytes(texels),
+                FORMAT,
+                RenderAssetUsages::default(),
+            )
         };
         let ([x, y, z], side) = (baked.manifest.volume.size, Baked::PROBE_SIDE);
         for (handle, image) in [

@@ -43,7 +43,13 @@ pub struct Survey<'w, 's> {
     lineage: Query<
         'w,
         's,
-        (Option<&'static ChildOf>, Option<&'static Name>, Option<&'static Visibility>, Option<&'static RenderLayers>, Has<Unbaked>),
+        (
+            Option<&'static ChildOf>,
+            Option<&'static Name>,
+            Option<&'static Visibility>,
+            Option<&'static RenderLayers>,
+            Has<Unbaked>,
+        ),
     >,
 }
 
@@ -56,10 +62,10 @@ fn outline(mesh: &Mesh) -> Option<(u32, [Vec3; 4])> {
     hasher.update(bytemuck::cast_slice(&triangles));
     let sound = || points.iter().copied().map(Vec3::from).filter(|point| point.is_finite());
     let (min, max) = (sound().reduce(Vec3::min)?, sound().reduce(Vec3::max)?);
-    let (sum, total) = (1u32..).zip(sound()).map(|(number, point)| (f64::from(number % 7), point.as_dvec3())).fold(
-        (bevy::math::DVec3::ZERO, 0.0),
-        |(sum, total), (weight, point)| (sum + point * weight, total + weight),
-    );
+    let (sum, total) = (1u32..)
+        .zip(sound())
+        .map(|(number, point)| (f64::from(number % 7), point.as_dvec3()))
+        .fold((bevy::math::DVec3::ZERO, 0.0), |(sum, total), (weight, point)| (sum + point * weight, total + weight));
     // The highest bit tells a mesh from a light.
     Some((hasher.finalize() | 1 << 31, [(sum / total).as_vec3(), min, max, min.with_y(max.y)]))
 }
@@ -68,7 +74,8 @@ impl Survey<'_, '_> {
     /// An entity, then those above it.
     fn line(&self, entity: Entity) -> impl Iterator<Item = (Option<&Name>, Option<&Visibility>, bool)> {
         let above = |parts: &(Option<&ChildOf>, _, _, _, _)| self.lineage.get(parts.0?.parent()).ok();
-        std::iter::successors(self.lineage.get(entity).ok(), above).map(|(_, name, visibility, _, unbaked)| (name, visibility, unbaked))
+        std::iter::successors(self.lineage.get(entity).ok(), above)
+            .map(|(_, name, visibility, _, unbaked)| (name, visibility, unbaked))
     }
 
     pub fn layers(&self, entity: Entity) -> &RenderLayers {
@@ -81,7 +88,8 @@ impl Survey<'_, '_> {
     }
 
     pub fn is_shown(&self, entity: Entity) -> bool {
-        let mut stated = self.line(entity).filter_map(|(_, visibility, _)| visibility.filter(|own| **own != Visibility::Inherited));
+        let mut stated =
+            self.line(entity).filter_map(|(_, visibility, _)| visibility.filter(|own| **own != Visibility::Inherited));
         stated.next() != Some(&Visibility::Hidden)
     }
 
@@ -106,12 +114,22 @@ impl Survey<'_, '_> {
         let (_, transform, kinds) = self.lights.get(entity).ok()?;
         let (at, ahead) = (transform.translation(), transform.transform_point(Vec3::NEG_Z));
         let (kind, points, colour, power, shape) = match kinds {
-            (Some(sun), ..) => (0, [Vec3::ZERO, (ahead - at).normalize_or_zero()], sun.color, sun.illuminance, [0.0; 2]),
+            (Some(sun), ..) => {
+                (0, [Vec3::ZERO, (ahead - at).normalize_or_zero()], sun.color, sun.illuminance, [0.0; 2])
+            }
             (_, Some(bulb), ..) => (1, [at, at + Vec3::Y], bulb.color, bulb.intensity, [bulb.range, 0.0]),
             (_, _, Some(spot), _) => (2, [at, ahead], spot.color, spot.intensity, [spot.range, spot.outer_angle]),
-            (.., panel) => panel.map(|panel| (3, [at, ahead], panel.color, panel.intensity, [panel.width, panel.height]))?,
+            (.., panel) => {
+                panel.map(|panel| (3, [at, ahead], panel.color, panel.intensity, [panel.width, panel.height]))?
+            }
         };
         let look = (colour.to_linear().to_vec3() * power).to_array().into_iter().chain(shape).collect();
-        Some(Mark { name: self.name(entity, "a light"), kind, points: points.map(Into::into).to_vec(), look, place: None })
+        Some(Mark {
+            name: self.name(entity, "a light"),
+            kind,
+            points: points.map(Into::into).to_vec(),
+            look,
+            place: None,
+        })
     }
 }

@@ -2,7 +2,12 @@
 //!
 //! A camera may become traced long after such an asset was extracted, so each is copied on arrival.
 
-use bevy::{asset::RenderAssetUsages, ecs::system::SystemParam, platform::collections::{HashMap, HashSet}, prelude::*};
+use bevy::{
+    asset::RenderAssetUsages,
+    ecs::system::SystemParam,
+    platform::collections::{HashMap, HashSet},
+    prelude::*,
+};
 
 pub trait Extracted: Asset + Clone {
     /// Whether it has data now, which only the render world will keep.

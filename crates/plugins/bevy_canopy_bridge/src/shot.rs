@@ -1,6 +1,9 @@
 //! What one camera sees besides meshes: its own view, the lights, the sky and the gas.
 
-use std::{f32::consts::PI, sync::{Arc, LazyLock}};
+use std::{
+    f32::consts::PI,
+    sync::{Arc, LazyLock},
+};
 
 use bevy::{
     camera::{Exposure, visibility::RenderLayers},
@@ -10,7 +13,9 @@ use bevy::{
     prelude::*,
 };
 use bevy_canopy_core::{Medium, Problems, Untraced, VolumeStyle};
-use canopy_trace::{Aperture, Backdrop, Cone, Coverage, Description, Instance, Lamp, Material, Mesh, Sides, Sky, Sun, Vertices, Volume};
+use canopy_trace::{
+    Aperture, Backdrop, Cone, Coverage, Description, Instance, Lamp, Material, Mesh, Sides, Sky, Sun, Vertices, Volume,
+};
 
 use crate::{Readable, Textures};
 
@@ -24,18 +29,23 @@ pub struct Panel {
 }
 
 impl Panel {
-/// As in the rasteriser, the camera does not see the light itself, and it blocks nothing.
-pub fn instance(&self) -> Instance {
- let Self { transform, radiance } = *self;
-    static SQUARE: LazyLock<Arc<Mesh>> = LazyLock::new(|| {
-        let positions =
-            [(-0.5, -0.5), (-0.5, 0.5), (0.5, 0.5), (0.5, -0.5)].map(|(x, y)| Vec3::new(x, y, 0.0)).to_vec();
-        Arc::new(Mesh::new(Vertices { positions, ..default() }, [[0, 1, 2], [0, 2, 3]].into()))
-    });
-    let material =
-        Material { base: Vec4::W, emission: radiance, emission_exposure: 1.0, coverage: Coverage::Add, ..default() };
-    Instance { sides: Sides::Front, visible: false, ..Instance::new(SQUARE.clone(), Arc::new(material), transform) }
-}
+    /// As in the rasteriser, the camera does not see the light itself, and it blocks nothing.
+    pub fn instance(&self) -> Instance {
+        let Self { transform, radiance } = *self;
+        static SQUARE: LazyLock<Arc<Mesh>> = LazyLock::new(|| {
+            let positions =
+                [(-0.5, -0.5), (-0.5, 0.5), (0.5, 0.5), (0.5, -0.5)].map(|(x, y)| Vec3::new(x, y, 0.0)).to_vec();
+            Arc::new(Mesh::new(Vertices { positions, ..default() }, [[0, 1, 2], [0, 2, 3]].into()))
+        });
+        let material = Material {
+            base: Vec4::W,
+            emission: radiance,
+            emission_exposure: 1.0,
+            coverage: Coverage::Add,
+            ..default()
+        };
+        Instance { sides: Sides::Front, visible: false, ..Instance::new(SQUARE.clone(), Arc::new(material), transform) }
+    }
 }
 
 /// A scene without its meshes.

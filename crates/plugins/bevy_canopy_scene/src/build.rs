@@ -44,7 +44,11 @@ pub struct Built {
 /// Despawns what a scene has built, but for its camera, so that the picture never goes blank.
 pub fn clear(mut scene: EntityWorldMut) {
     let Some(built) = scene.take::<Built>() else { return };
-    scene.remove::<(Bake, BakedLight)>().insert((Built { camera: built.camera, ..default() }, SceneAge::default(), SceneStatus::default()));
+    scene.remove::<(Bake, BakedLight)>().insert((
+        Built { camera: built.camera, ..default() },
+        SceneAge::default(),
+        SceneStatus::default(),
+    ));
     scene.world_scope(|world| {
         built.objects.into_values().chain(built.sun).chain(built.wind).for_each(|entity| _ = world.try_despawn(entity))
     });

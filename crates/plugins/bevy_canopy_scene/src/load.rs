@@ -175,7 +175,14 @@ impl Library {
 /// Makes the paths that a file gave independent of where that file lies.
 fn anchor_paths(settings: &mut SceneSettings, folder: &Path) {
     let sky = if let SkyKind::File(path) = &mut settings.sky.kind { Some(path) } else { None };
-    for path in settings.objects.values_mut().filter_map(|object| object.model.as_mut()).chain(sky).chain(&mut settings.baked).chain(&mut settings.bake.folder) {
+    for path in settings
+        .objects
+        .values_mut()
+        .filter_map(|object| object.model.as_mut())
+        .chain(sky)
+        .chain(&mut settings.baked)
+        .chain(&mut settings.bake.folder)
+    {
         if let Ok(whole) = std::path::absolute(folder.join(&*path)) {
             *path = whole.to_string_lossy().into();
         }

@@ -62,6 +62,7 @@ pub(crate) fn baking(ui: &mut Ui, mut owner: EntityWorldMut, settings: &mut Scen
             owner.remove::<BakedLight>();
             settings.baked = None;
         }
-        ui.checkbox(&mut settings.trace.enabled, "Path-traced").on_hover_text("Without it, Bevy's rasteriser draws the scene.");
+        ui.checkbox(&mut settings.trace.enabled, "Path-traced")
+            .on_hover_text("Without it, Bevy's rasteriser draws the scene.");
     });
 }

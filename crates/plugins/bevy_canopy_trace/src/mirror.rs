@@ -247,10 +247,9 @@ impl Mirror {
         let shape = self.shapes.entry(id).or_insert_with(|| Shape::new(mesh, stale.get(&id)).map(Arc::new));
         let shape = shape.clone().map_err(|cause| problems.warn(entity, format!("it is not traced: {cause}"))).ok()?;
         let converted = match material.flatten() {
-            Some((id, material)) => self
-                .materials
-                .entry(id)
-                .or_insert_with(|| convert(material, &mut self.textures, &sources.images)),
+            Some((id, material)) => {
+                self.materials.entry(id).or_insert_with(|| convert(material, &mut self.textures, &sources.images))
+            }
             None => &*PLAIN,
         };
         if let Some(fault) = &converted.fault {

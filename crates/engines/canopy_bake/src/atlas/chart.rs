@@ -23,7 +23,8 @@ impl Chart {
     /// The chart with the smallest rectangle, among a few turns of it.
     fn new(shape: &Shape, triangles: Vec<u32>, normal: Vec3) -> Self {
         let [a, b, c] = shape.corners(triangles[0]);
-        let edges = [b - a, c - b, a - c].map(|edge| edge.reject_from_normalized(normal).normalize_or(normal.any_orthonormal_vector()));
+        let edges = [b - a, c - b, a - c]
+            .map(|edge| edge.reject_from_normalized(normal).normalize_or(normal.any_orthonormal_vector()));
         let turned = (1..if triangles.len() > 2 { 12 } else { 0 })
             .map(|step| Vec2::from_angle(FRAC_PI_2 * step as f32 / 12.0))
             .map(|turn| edges[0] * turn.x + normal.cross(edges[0]) * turn.y);
@@ -70,7 +71,9 @@ fn neighbours(shape: &Shape) -> Vec<[u32; 3]> {
     let grain = 1e5 / Bounds::of(shape.points.iter().copied().filter(|point| point.is_finite())).size().length();
     let mut welds = HashMap::new();
     let weld = |(vertex, (point, normal)): (u32, (&Vec3, &Vec3))| {
-        *welds.entry([*point * grain, *normal * 16.0].map(|scaled| (scaled + 0.37).floor().as_i64vec3())).or_insert(vertex)
+        *welds
+            .entry([*point * grain, *normal * 16.0].map(|scaled| (scaled + 0.37).floor().as_i64vec3()))
+            .or_insert(vertex)
     };
     let welded: Vec<u32> = (0..).zip(shape.points.iter().zip(&shape.normals)).map(weld).collect();
     let mut edges: Vec<([u32; 2], u32)> = Vec::with_capacity(3 * shape.mesh.triangles().len());

@@ -7,7 +7,8 @@ use glam::{UVec2, Vec2, Vec3};
 pub fn cover(corners: [Vec2; 3], size: UVec2, reach: f32, mut visit: impl FnMut(UVec2, f32, Vec3)) {
     let [a, b, c] = corners;
     let (per_area, edges) = ((b - a).perp_dot(c - a).recip(), [(0, 1), (1, 2), (2, 0)]);
-    let within = |low: f32, high: f32, end: u32| (low - reach - 0.5).ceil() as u32..((high + reach + 0.5) as u32).min(end);
+    let within =
+        |low: f32, high: f32, end: u32| (low - reach - 0.5).ceil() as u32..((high + reach + 0.5) as u32).min(end);
     for y in within(a.y.min(b.y).min(c.y), a.y.max(b.y).max(c.y), size.y) {
         let (middle, mut left, mut right) = (y as f32 + 0.5, f32::MAX, f32::MIN);
         for (from, to) in edges.map(|(from, to)| (corners[from], corners[to])) {
@@ -19,7 +20,9 @@ pub fn cover(corners: [Vec2; 3], size: UVec2, reach: f32, mut visit: impl FnMut(
         }
         for x in within(left, right, size.x) {
             let point = Vec2::new(x as f32 + 0.5, middle);
-            let weights = Vec3::new((c - b).perp_dot(point - b), (a - c).perp_dot(point - c), (b - a).perp_dot(point - a)) * per_area;
+            let weights =
+                Vec3::new((c - b).perp_dot(point - b), (a - c).perp_dot(point - c), (b - a).perp_dot(point - a))
+                    * per_area;
             let on_edge = |(from, to): (usize, usize)| {
                 let edge = corners[to] - corners[from];
                 let share = (edge.dot(point - corners[from]) / edge.length_squared().max(1e-20)).clamp(0.0, 1.0);

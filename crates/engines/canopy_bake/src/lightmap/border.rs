@@ -20,8 +20,10 @@ impl Fill {
     pub fn new(mut known: Vec<bool>, around: Vec<isize>, rounds: u32) -> Self {
         let mut cells: Vec<(u32, u32)> = Vec::new();
         for _ in 0..rounds {
-            let (done, has) = (cells.len(), |cell: usize, offset: isize| known.get(cell.wrapping_add_signed(offset)) == Some(&true));
-            let sources = |cell: usize| (0..).zip(&around).map(|(bit, &offset)| u32::from(has(cell, offset)) << bit).sum();
+            let (done, has) =
+                (cells.len(), |cell: usize, offset: isize| known.get(cell.wrapping_add_signed(offset)) == Some(&true));
+            let sources =
+                |cell: usize| (0..).zip(&around).map(|(bit, &offset)| u32::from(has(cell, offset)) << bit).sum();
             let unknown = (0..known.len()).into_par_iter().filter(|&cell| !known[cell]);
             cells.par_extend(unknown.map(|cell| (cell as u32, sources(cell))).filter(|(_, sources)| *sources != 0));
             cells[done..].iter().for_each(|&(cell, _)| known[cell as usize] = true);
@@ -58,7 +60,8 @@ pub fn stop_leaks(hemmed: &[(UVec2, [f32; 4])], covered: &[bool], images: [&mut 
         for step in (0..49).map(|cell| IVec2::new(cell % 7, cell / 7) - 3) {
             let walls = Vec2::new(if step.x < 0 { left } else { right }, if step.y < 0 { above } else { below });
             let (own, other) = (index(texel), index(texel.saturating_add_signed(step).min(size - 1)));
-            let beyond = (step.abs().as_vec2() / walls).element_sum() > 1.0 && (covered[other] || step.abs().max_element() < 3);
+            let beyond =
+                (step.abs().as_vec2() / walls).element_sum() > 1.0 && (covered[other] || step.abs().max_element() < 3);
             if beyond && now[other] > LEAK * before[own] && now[own] == before[own] {
                 now[other] = before[own];
                 planes.iter_mut().for_each(|plane| plane[other] = plane[own]);

@@ -51,10 +51,21 @@ impl Reach {
     }
 
     #[inline(always)]
-    fn blend<S: Simd>(&self, simd: S, planes: &[Vec<f32>; 4], at: usize, axis: usize, step: usize, stride: usize) -> [F8<S>; 4] {
+    fn blend<S: Simd>(
+        &self,
+        simd: S,
+        planes: &[Vec<f32>; 4],
+        at: usize,
+        axis: usize,
+        step: usize,
+        stride: usize,
+    ) -> [F8<S>; 4] {
         let (own, own_variance) = read(simd, planes, at);
         let (mut sum, mut variance, mut total) = (own, own_variance, splat(simd, 1.0));
-        let others = [at.saturating_sub(step * stride), (at + step * stride).min(planes[0].len() - LANES)];
+        let others = [
+            at.checked_sub(step * stride).unwrap_or(at),
+            Some(at + step * stride).filter(|&far| far + LANES <= planes[0].len()).unwrap_or(at),
+        ];
         for (reach, other) in self.0[2 * axis..].iter().zip(others) {
             let (colour, other_variance) = read(simd, planes, other);
             let gap = (colour - own).dot(colour - own) / ((own_variance + other_variance) * TOLERANCE).max(1e-30);

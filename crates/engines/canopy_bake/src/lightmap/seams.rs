@@ -23,11 +23,14 @@ pub struct Seams(Vec<[Vec2; 2]>);
 
 impl Seams {
     pub fn new(atlas: &Atlas, instances: &[Instance]) -> Self {
-        let mut rims: Vec<Rim> = (0..instances.len()).into_par_iter().flat_map_iter(|one| rims(atlas, instances, one)).collect();
+        let mut rims: Vec<Rim> =
+            (0..instances.len()).into_par_iter().flat_map_iter(|one| rims(atlas, instances, one)).collect();
         rims.par_sort_by_key(|rim| rim.key);
         let mut pairs = Vec::new();
         for shared in rims.chunk_by(|a, b| a.key == b.key).filter(|shared| shared.len() <= 8) {
-            for (one, other) in (0..shared.len()).flat_map(|at| shared[..at].iter().map(move |other| (&shared[at], other))) {
+            for (one, other) in
+                (0..shared.len()).flat_map(|at| shared[..at].iter().map(move |other| (&shared[at], other)))
+            {
                 if one.normal.dot(other.normal) > 0.95 && one.texels != other.texels {
                     let count = one.texels[0].distance(one.texels[1]).ceil();
                     let shares = (0..count as u32).map(|step| (step as f32 + 0.5) / count);
@@ -42,10 +45,12 @@ impl Seams {
     pub fn stitch(&self, plane: &mut [f32], width: usize) {
         for pair in (0..SWEEPS).flat_map(|_| &self.0) {
             let sides = pair.map(|place| taps(place, width));
-            let [a, b] = sides.each_ref().map(|taps| taps.iter().map(|&(texel, weight)| plane[texel] * weight).sum::<f32>());
+            let [a, b] =
+                sides.each_ref().map(|taps| taps.iter().map(|&(texel, weight)| plane[texel] * weight).sum::<f32>());
             if (a - b).abs() < JUMP * a.min(b) {
                 // Scaling, and not adding, leaves a dark texel dark beside a bright one.
-                let power: f32 = sides.as_flattened().iter().map(|&(texel, weight)| plane[texel] * weight * weight).sum();
+                let power: f32 =
+                    sides.as_flattened().iter().map(|&(texel, weight)| plane[texel] * weight * weight).sum();
                 for (taps, change) in sides.iter().zip([(b - a) / power, (a - b) / power]) {
                     taps.iter().for_each(|&(texel, weight)| plane[texel] *= 1.0 + (change * weight).clamp(-0.3, 0.3));
                 }

@@ -56,7 +56,8 @@ pub fn place_sites(atlas: &Atlas, instance: &Instance, number: u32, place: Place
         let from_middle = (p + q + r) / 3.0 - (p * weights.x + q * weights.y + r * weights.z);
         let weights = weights.lerp(Vec3::splat(1.0 / 3.0), (INSET / Vec2::length(from_middle)).min(0.5));
         let position = shape.point(triangle, weights) + Vec3::from(instance.transform.translation);
-        let texel = corner + UVec2::new(slot / 4 % (size.x / 2) * 2 + slot % 2, slot / 4 / (size.x / 2) * 2 + slot / 2 % 2);
+        let texel =
+            corner + UVec2::new(slot / 4 % (size.x / 2) * 2 + slot % 2, slot / 4 / (size.x / 2) * 2 + slot / 2 % 2);
         let site = Site { instance: number, triangle, position, normal, spread, texel: texel.as_u16vec2().into() };
         (site, Setting { walls: [SIGHT; 4], buried: false, central: distance < 0.25 })
     };
@@ -66,7 +67,8 @@ pub fn place_sites(atlas: &Atlas, instance: &Instance, number: u32, place: Place
 /// A triangle's normal on the side that shows, or where both do, that its vertices' normals are on.
 fn outer_normal(instance: &Instance, shape: &Shape, triangle: u32) -> Vec3 {
     let front = shape.face(triangle).normalize() * 1f32.copysign(instance.transform.matrix3.determinant());
-    let shading: Vec3 = shape.mesh.triangles()[triangle as usize].iter().map(|&vertex| shape.normals[vertex as usize]).sum();
+    let shading: Vec3 =
+        shape.mesh.triangles()[triangle as usize].iter().map(|&vertex| shape.normals[vertex as usize]).sum();
     let flipped = instance.sides == Sides::Back || (instance.sides == Sides::Both && shading.dot(front) < 0.0);
     if flipped { -front } else { front }
 }
@@ -102,7 +104,9 @@ pub fn feel_around(scene: &Scene, sites: &mut [Site], settings: &mut [Setting]) 
 
 /// The back of a two-sided surface may be a curtain's, or the inside of a box. Only a box is all around.
 fn is_enclosed(scene: &Scene, origin: Vec3, normal: Vec3) -> bool {
-    let above = |ray: u32| Some(fibonacci_direction(ray, 24)).map(|direction| direction * 1f32.copysign(direction.dot(normal)));
-    let feelers: Vec<Feeler> = (0..12).filter_map(above).map(|direction| Feeler { origin, direction, length: 1e30 }).collect();
+    let above =
+        |ray: u32| Some(fibonacci_direction(ray, 24)).map(|direction| direction * 1f32.copysign(direction.dot(normal)));
+    let feelers: Vec<Feeler> =
+        (0..12).filter_map(above).map(|direction| Feeler { origin, direction, length: 1e30 }).collect();
     feel(scene, &feelers).into_iter().flatten().filter(|touch| touch.facing > 0.0).count() >= 10
 }

@@ -9,7 +9,7 @@ use super::{Path, Stage, Transport, WAVE, Wave, state};
 use crate::{
     bsdf::Bsdf,
     sampler::{Basis, Purpose, Sampler, on_circle, pixel_keys},
-    scene::Scene,
+    scene::{Scene, flag},
     stream::each,
     surface::Surface,
 };
@@ -71,12 +71,34 @@ impl Layer {
                 Self::Again(axis) => 3 + 2 * u32::from(axis),
             }
     }
+}
 
-    /// The pixels of paths that bounce off surfaces with one more than their axis, or 0 for none.
+/// Sorts the light that eight points scatter into layers. A non-metal's sheen is grey whatever its
+/// colour, so it stays in the layer that it was in.
+pub struct Sorting<S: Simd> {
+    /// The paths' pixels as they are, and once the surface's colour has tinted them.
+    pixels: [U8<S>; 2],
+    /// 0 off every axis.
+    nonmetal: F8<S>,
+    numbers: [F8<S>; 2],
+}
+
+impl<S: Simd> Sorting<S> {
     #[inline(always)]
-    pub(super) fn after_bounce<S: Simd>(pixel: U8<S>, axis: U8<S>) -> U8<S> {
-        let moved = pixel.simd_lt(WAVE as u32).select(pixel + axis * (2 * WAVE as u32), pixel | WAVE as u32);
-        axis.simd_eq(0).select(pixel, moved)
+    pub fn new(pixel: U8<S>, flags: U8<S>, metallic: F8<S>, numbers: [F8<S>; 2]) -> Self {
+        let axis = (flags >> flag::AXIS_SHIFT) & 255;
+        let tinted = pixel.simd_lt(WAVE as u32).select(pixel + axis * (2 * WAVE as u32), pixel | WAVE as u32);
+        let plain = axis.simd_eq(0);
+        Self { pixels: [pixel, plain.select(pixel, tinted)], nonmetal: masked(!plain, 1.0 - metallic), numbers }
+    }
+
+    /// Picks the sheen or the rest of a weight, by one of its two numbers, and gives that part's pixel.
+    #[inline(always)]
+    pub fn sort(&self, number: usize, weight: V8<S>, specular_share: F8<S>) -> (V8<S>, U8<S>) {
+        let (chance, grey) = (specular_share * self.nonmetal, V8::uniform(weight.element_sum() * (1.0 / 3.0)));
+        let rest = grey.mul_add(-chance, weight).max(V8::zero(chance.simd)) / (1.0 - chance).max(1e-6);
+        let sheen = self.numbers[number].simd_lt(chance);
+        (V8::select(sheen, grey, rest), sheen.select(self.pixels[0], self.pixels[1]))
     }
 }
 
@@ -155,17 +177,21 @@ impl Wave {
     #[inline(always)]
     fn leave_sites<S: Simd>(&mut self, stage: &Stage, sites: [&Site; LANES], pixel: U8<S>, live: M8<S>) {
         let (simd, scene) = (pixel.simd, stage.scene);
-        let (instance, triangle) =
-            (U8::load_array(simd, each!(sites, site => site.instance)), U8::load_array(simd, each!(sites, site => site.triangle)));
-        let (position, inwards) =
-            (vectors(simd, each!(sites, site => site.position)) - scene.origin, -vectors(simd, each!(sites, site => site.normal)));
+        let (instance, triangle) = (
+            U8::load_array(simd, each!(sites, site => site.instance)),
+            U8::load_array(simd, each!(sites, site => site.triangle)),
+        );
+        let (position, inwards) = (
+            vectors(simd, each!(sites, site => site.position)) - scene.origin,
+            -vectors(simd, each!(sites, site => site.normal)),
+        );
         let (mut surface, key) =
             (Surface::new(scene, instance, triangle, position, inwards), keys(simd, each!(sites, site => site.texel)));
         for (axis, number) in stage.dice.pair(key, Purpose::Pixel).into_iter().enumerate() {
             surface.position += vectors(simd, each!(sites, site => site.spread[axis])) * number.mul_sub(2.0, 1.0);
         }
         let (path, white) = (Path::new(position, inwards, pixel, key, state::PROBE), V8::uniform(splat(simd, 1.0)));
-        let parts = (&surface, Basis::around(surface.shading), Bsdf::lambert(white));
+        let parts = (&surface, Basis::around(surface.shading), Bsdf::lambert(white), None);
         self.scatter(stage, &path, parts, live, splat(simd, 0.0));
     }
 }

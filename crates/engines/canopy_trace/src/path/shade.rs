@@ -2,7 +2,7 @@
 
 use canopy_math::wide::*;
 
-use super::{FIELDS, Layer, Path, Stage, Wave, pack, state};
+use super::{FIELDS, Layer, Path, Stage, Wave, gather::Sorting, pack, state};
 use crate::{
     bsdf::Bsdf,
     intersect::MISS,
@@ -29,6 +29,7 @@ struct Vertex<'a, S: Simd> {
     normal: V8<S>,
     /// Where the path has a bounce left.
     live: M8<S>,
+    sorting: Option<Sorting<S>>,
 }
 
 impl Wave {
@@ -79,10 +80,16 @@ impl Wave {
             self.tally.add(path.pixel, stage.clamped(light, blurred & path.bounces().simd_gt(1)), touched);
         }
 
-        if self.tally.0.len() > super::WAVE {
-            path.pixel = Layer::after_bounce(path.pixel, (surface.flags >> flag::AXIS_SHIFT) & 255);
+        let mut sorting = None;
+        if self.tally.0.len() > 2 * super::WAVE {
+            sorting = Some(Sorting::new(
+                path.pixel,
+                surface.flags,
+                looks.metallic,
+                stage.dice.pair(path.key, Purpose::March),
+            ));
         }
-        self.scatter(stage, &path, (&surface, basis, bsdf), live, distance);
+        self.scatter(stage, &path, (&surface, basis, bsdf, sorting), live, distance);
     }
 
     /// Queues the shadow rays and the bounces of eight points.
@@ -91,13 +98,13 @@ impl Wave {
         &mut self,
         stage: &Stage,
         path: &Path<S>,
-        (surface, basis, bsdf): (&Surface<S>, Basis<S>, Bsdf<S>),
+        (surface, basis, bsdf, sorting): (&Surface<S>, Basis<S>, Bsdf<S>, Option<Sorting<S>>),
         live: M8<S>,
         distance: F8<S>,
     ) {
         let normal = surface.shading.masked(!bsdf.transmits());
         let lively = live & path.bounces().simd_lt(stage.transport.bounces as i32);
-        let vertex = Vertex { surface, basis, bsdf, normal, live: lively };
+        let vertex = Vertex { surface, basis, bsdf, normal, live: lively, sorting };
         if (lively & vertex.bsdf.responds()).any_true() {
             self.cast_shadows(stage, path, &vertex);
         }
@@ -138,14 +145,19 @@ impl Wave {
             } else {
                 continue;
             };
-            let (Arrival { direction, mut distance, weight, mut density, diffuse_only }, mut pixel) = (arrival, path.pixel);
+            let (Arrival { direction, mut distance, weight, mut density, diffuse_only }, mut pixel) =
+                (arrival, path.pixel);
             if stage.site {
                 density = if source < suns { splat(pixel.simd, UNREACHABLE) } else { density };
                 pixel = density.simd_eq(UNREACHABLE).select(pixel + Layer::Direct.offset(), pixel);
             }
             let local = vertex.basis.to_local(direction);
             let response = vertex.bsdf.respond(local);
-            let scattered = response.diffuse + response.specular.masked(!diffuse_only);
+            let mut scattered = response.diffuse + response.specular.masked(!diffuse_only);
+            if let Some(sorting) = &vertex.sorting {
+                let specular_share = response.specular.element_sum() / scattered.element_sum().max(1e-20);
+                (scattered, pixel) = sorting.sort(0, scattered, specular_share);
+            }
             let mut light = scattered * weight * path.throughput * power_heuristic(density, response.density);
             let wanted = vertex.live & light.max_element().simd_gt(0.0);
             if !wanted.any_true() {
@@ -168,10 +180,8 @@ impl Wave {
                 };
             }
             let (o, d, light) = (origin, direction, stage.clamped(light, has_bits(path.state, state::BLURRED)));
-            self.shadows.push(
-                wanted,
-                [o.x, o.y, o.z, d.x, d.y, d.z, distance, pixel.bitcast(), light.x, light.y, light.z],
-            );
+            self.shadows
+                .push(wanted, [o.x, o.y, o.z, d.x, d.y, d.z, distance, pixel.bitcast(), light.x, light.y, light.z]);
         }
     }
 
@@ -192,7 +202,11 @@ impl Wave {
         let mut state = if stage.site { path.state } else { path.state & !state::PROBE };
         state = (through & (sharp | bounce.specular_share.simd_gt(0.5))).select(state, state & !state::DIRECT);
         state = blurs.select(state | state::BLURRED, state) + 1;
-        let throughput = path.throughput * bounce.weight;
+        let (weight, pixel) = match &vertex.sorting {
+            Some(sorting) => sorting.sort(1, bounce.weight, bounce.specular_share),
+            None => (bounce.weight, path.pixel),
+        };
+        let throughput = path.throughput * weight;
         let thinned = has_bits(path.state, state::BLURRED) & !sharp;
         let survival = thinned.select((throughput.max_element() * (1.0 / SURVIVAL)).min(1.0), splat(simd, 1.0));
         let next = Path {
@@ -204,7 +218,8 @@ impl Wave {
             travelled: masked(straight, path.travelled + distance),
             state: straight.select(path.state, state),
             glow: straight.select(path.glow, bounce.specular_share),
-            ..*path
+            pixel,
+            key: path.key,
         };
         let goes_on =
             (vertex.live | (hit & straight)) & roulette.simd_lt(survival) & throughput.max_element().simd_gt(0.0);

@@ -221,7 +221,9 @@ fn cushion(half: Vec3, radius: f32) -> Mesh {
             let point = (out + right * x.signum() + up * y.signum()) * (half - radius) + normal * radius;
             (point, normal, Vec2::new((point / half).dot(right), -(point / half).dot(up)) / 2.0 + 0.5)
         };
-        SLOPES.array_windows().for_each(|&[left, right]| strips.add(SLOPES.map(|y| [corner(left, y), corner(right, y)])));
+        SLOPES
+            .array_windows()
+            .for_each(|&[left, right]| strips.add(SLOPES.map(|y| [corner(left, y), corner(right, y)])));
     }
     strips.build()
 }

@@ -146,7 +146,12 @@ impl Pattern {
         }
         let mut sampler = ImageSamplerDescriptor::linear();
         sampler.set_address_mode(ImageAddressMode::Repeat).set_anisotropic_filter(8);
-        let mut image = Image::new_uninit(extent, TextureDimension::D2, TextureFormat::Rgba8UnormSrgb, RenderAssetUsages::default());
+        let mut image = Image::new_uninit(
+            extent,
+            TextureDimension::D2,
+            TextureFormat::Rgba8UnormSrgb,
+            RenderAssetUsages::default(),
+        );
         (image.data, image.sampler) = (Some(bytes), ImageSampler::Descriptor(sampler));
         image.texture_descriptor.mip_level_count = SIZE.ilog2() + 1;
         image

@@ -17,13 +17,17 @@ const MATTE: u32 = 8;
 pub fn dome(size: u32, samples: u32, unit: f32, radiance: impl Fn(Vec3) -> Vec3 + Sync) -> Dome {
     let texel = |texel: u32| {
         let within = |sample: u32| (UVec2::new(sample % samples, sample / samples).as_vec2() + 0.5) / samples as f32;
-        let sum: Vec3 = (0..samples * samples).map(|sample| radiance(cube::direction(size, texel, within(sample)))).sum();
+        let sum: Vec3 =
+            (0..samples * samples).map(|sample| radiance(cube::direction(size, texel, within(sample)))).sum();
         (sum / (samples * samples) as f32).to_array()
     };
-    let values = (0..6 * size * size).into_par_iter().with_min_len(256).map(texel).collect::<Vec<[f32; 3]>>().into_flattened();
+    let values =
+        (0..6 * size * size).into_par_iter().with_min_len(256).map(texel).collect::<Vec<[f32; 3]>>().into_flattened();
     // A photographed sun can be brighter than a half float holds.
     let scale = (values.iter().fold(0.0, |peak, value| value.max(peak)) / 60_000.0).max(1.0);
-    let coarse = cube::sides(size).take_while(|&side| side > MATTE).fold(values.clone(), |finer, side| cube::halve(side, 3, &finer));
+    let coarse = cube::sides(size)
+        .take_while(|&side| side > MATTE)
+        .fold(values.clone(), |finer, side| cube::halve(side, 3, &finer));
     let image = |side: u32, mips: u32, values: Vec<f32>| {
         let texels = values.as_chunks().0.iter().map(|&[r, g, b]| [r / scale, g / scale, b / scale, 1.0]);
         let halves = texels.map(|texel| texel.map(|part| f16::from_f32(part).to_le_bytes()));

@@ -1,9 +1,6 @@
 //! One camera's own copy of the scene, with the tree of each mesh.
 
-use std::{
-    collections::BTreeMap,
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use bevy::{platform::collections::HashMap, prelude::*};
 use bevy_canopy_bridge::{Panel, Surroundings};
