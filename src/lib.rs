@@ -87,6 +87,7 @@ impl PluginGroup for CanopyPlugins {
 /// Compiles the manual's samples.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/ambient.md")]
+#[doc = include_str!("../docs/baking.md")]
 #[doc = include_str!("../docs/cloth.md")]
 #[doc = include_str!("../docs/fluid.md")]
 #[doc = include_str!("../docs/ghosts.md")]

@@ -86,3 +86,18 @@ fn stats_list_each_effect_with_its_grant() {
     let effects = stats["ambient"].as_array().unwrap();
     assert!(effects.len() == 3 && effects.iter().all(|effect| effect["granted"] == 0), "{effects:?}");
 }
+
+#[test]
+fn a_bake_that_is_killed_or_refused_leaves_the_last_one_whole() {
+    let folder = tempdir().unwrap();
+    let (path, line) = (folder.path(), format!("bake {CORNELL} -o lit --density 8"));
+    canopy(path, &format!("{line} --spp 4")).unwrap();
+    let before = bevy_canopy::bake::Baked::load(&path.join("lit")).unwrap();
+    let mut endless = Command::new(env!("CARGO_BIN_EXE_canopy"));
+    let mut endless = endless.current_dir(path).args(line.split(' ')).args(["--spp", "1000000"]).spawn().unwrap();
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    endless.kill().and_then(|()| endless.wait()).unwrap();
+    assert!(canopy(path, &format!("{line}000")).unwrap_err().contains("would fit"));
+    assert!(canopy(path, &format!("bake {CORNELL} -o lit/bake.ron")).unwrap_err().contains("bake.ron"));
+    assert!(bevy_canopy::bake::Baked::load(&path.join("lit")).unwrap() == before && !before.unwraps.is_empty());
+}

@@ -7,7 +7,7 @@ mod lighting;
 
 use canopy_image::{Frame, NO_OBJECT};
 use canopy_math::{dispatch, wide::*};
-use glam::{Affine3A, Vec2, Vec3, Vec3Swizzles, Vec4};
+use glam::{Affine3A, UVec2, Vec2, Vec3, Vec3Swizzles, Vec4};
 use rayon::prelude::*;
 
 use self::lighting::Ambience;
@@ -15,6 +15,8 @@ use crate::{Camera, Coverage, Material, Scene, Sides, Vertices, camera::View};
 
 /// The rows that one task draws.
 const BAND: usize = 16;
+/// The points of each pixel that a converging frame draws.
+const EDGE_SAMPLES: u32 = 8;
 
 /// A mesh to draw over a frame.
 #[derive(Clone, Copy)]
@@ -56,6 +58,8 @@ struct Band<'a> {
     top: usize,
     width: usize,
     perspective: bool,
+    /// The point of each pixel that is drawn.
+    within: Vec2,
     foreground: [&'a mut [f32]; 3],
     transmittance: &'a mut [f32],
     depth: &'a [f32],
@@ -76,18 +80,35 @@ pub fn draw_overlays(scene: &Scene, camera: Camera, overlays: &[Overlay], frame:
     let depth = |mesh: &Projected| mesh.corners.first().map_or(0.0, |corner| corner.place.z);
     projected.sort_by(|a, b| a.overlay.layer.cmp(&b.overlay.layer).then(depth(b).total_cmp(&depth(a))));
 
+    let smooth = frame.samples > 1;
     let (width, perspective) = (frame.size.x as usize, camera.projection.parallel_from.is_none());
     let [r, g, b] = frame.foreground.each_mut().map(|plane| plane.par_chunks_mut(BAND * width));
     let guides = (frame.depth.par_chunks(BAND * width), frame.object.par_chunks(BAND * width));
     let bands = (r, g, b, frame.transmittance.par_chunks_mut(BAND * width), guides).into_par_iter().enumerate();
     bands.for_each(|(index, (r, g, b, transmittance, (depth, object)))| {
-        let mut band =
-            Band { top: index * BAND, width, perspective, foreground: [r, g, b], transmittance, depth, object };
-        dispatch!(simd => for mesh in &projected {
-            for &triangle in &mesh.bands[index] {
-                band.draw(simd, mesh, mesh.overlay.triangles[triangle as usize].map(|vertex| vertex as usize));
+        let draw = |[r, g, b, transmittance]: [&mut [f32]; 4], within: Vec2| {
+            // The slight offset keeps a pixel off an edge that two triangles share.
+            let (top, within) = (index * BAND, within + Vec2::new(0.000_13, 0.000_31));
+            let mut band = Band { top, width, perspective, within, foreground: [r, g, b], transmittance, depth, object };
+            dispatch!(simd => for mesh in &projected {
+                for &triangle in &mesh.bands[index] {
+                    band.draw(simd, mesh, mesh.overlay.triangles[triangle as usize].map(|vertex| vertex as usize));
+                }
+            });
+        };
+        let mut planes = [r, g, b, transmittance];
+        if !smooth || projected.iter().all(|mesh| mesh.bands[index].is_empty()) {
+            return draw(planes, Vec2::splat(0.5));
+        }
+        let behind = planes.each_ref().map(|plane| plane.to_vec());
+        for sample in 0..EDGE_SAMPLES {
+            let mut drawn = behind.clone();
+            let within = (UVec2::new(sample, sample * 3 % EDGE_SAMPLES).as_vec2() + 0.5) / EDGE_SAMPLES as f32;
+            draw(drawn.each_mut().map(Vec::as_mut_slice), within);
+            for (plane, drawn) in planes.iter_mut().zip(drawn) {
+                plane.iter_mut().zip(drawn).for_each(|(mean, value)| *mean += (value - *mean) / (sample + 1) as f32);
             }
-        });
+        }
     });
 }
 
@@ -115,14 +136,13 @@ impl Band<'_> {
         let [a, b, c] = vertices.map(|vertex| mesh.corners[vertex].place);
         let (low, high) = (a.min(b).min(c), a.max(b).max(c));
         let per_area = (b - a).xy().perp_dot((c - a).xy()).recip();
-        let rows = ((low.y + 0.5) as usize).max(self.top)
-            ..((high.y + 0.5) as usize).min(self.top + self.depth.len() / self.width);
-        let columns = (low.x + 0.5) as usize..((high.x + 0.5) as usize).min(self.width);
+        let (first, end) = ((low.xy() + 1.0 - self.within).as_usizevec2(), (high.xy() + 1.0 - self.within).as_usizevec2());
+        let rows = first.y.max(self.top)..end.y.min(self.top + self.depth.len() / self.width);
+        let columns = first.x..end.x.min(self.width);
         let depths = Vec3::new(a.z, b.z, c.z);
         for y in rows {
             for x in columns.clone().step_by(LANES) {
-                // The slight offset keeps a pixel off an edge that two triangles share.
-                let (px, py) = (lane_numbers(simd) + (x as f32 + 0.500_13), y as f32 + 0.500_31);
+                let (px, py) = (lane_numbers(simd) + (x as f32 + self.within.x), y as f32 + self.within.y);
                 let mut weights = [px; 3];
                 for (weight, (from, to)) in weights.iter_mut().zip([(b, c), (c, a), (a, b)]) {
                     *weight =

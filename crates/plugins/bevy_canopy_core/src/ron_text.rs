@@ -87,7 +87,7 @@ impl RonReader {
         let mut patched = value.clone();
         let trail = RefCell::new(Vec::new());
         let names: Vec<&str> = path.split('.').filter(|name| !name.is_empty()).collect();
-        let text = text.trim_start_matches('\u{feff}');
+        let text = &plain(text);
         let patch = Patch { target: &mut patched, limits: None, reader: self, trail: &trail };
         patch.descend(&names, text).map_err(|(line, column, cause)| RonError {
             line,
@@ -136,6 +136,11 @@ impl Patch<'_> {
     fn limits_at(&self, index: usize) -> Option<RangeInclusive<f32>> {
         limits(self.target, index).or_else(|| self.limits.clone())
     }
+}
+
+/// Text without a byte order mark, whose lines all end as the parser needs them to.
+fn plain(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// Says that `found` is not a known `kind` of thing, and offers the nearest name, or all of them.

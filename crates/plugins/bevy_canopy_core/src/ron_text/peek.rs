@@ -13,7 +13,7 @@ use super::{RonError, RonReader, patch::Identifier};
 /// `None` if the field is absent, or if the text is damaged before it.
 pub fn peek_field<T: DeserializeOwned>(text: &str, field: &str) -> Option<(T, RonError)> {
     let mut found = None;
-    let text = text.trim_start_matches('\u{feff}');
+    let text = &super::plain(text);
     let start = RonReader::options().from_str_seed(text, Peek { field, found: &mut found }).err()?.span.start;
     Some((found?, RonError { line: start.line, column: start.col, field: field.to_owned(), cause: String::new() }))
 }
