@@ -41,6 +41,7 @@ fn every_scene_reads_the_same_however_it_was_saved_and_after_being_written() {
         for variant in [
             format!("\u{feff}{text}"),
             text.replace('\n', "\r\n"),
+            text.replace('\n', "\r"),
             text.replace("    ", "\t"),
             commented,
             library.write(&clean),

@@ -1,15 +1,8 @@
 //! `canopy bake`.
 
-use std::{
-    path::PathBuf,
-    time::{Duration, Instant},
-};
+use std::{path::PathBuf, time::Instant};
 
-use bevy_canopy::{
-    bake::{BakeSource, BakeStatus, BakedLight, MANIFEST},
-    scene::Library,
-    trace::TraceMode,
-};
+use bevy_canopy::{bake::MANIFEST, scene::Library};
 use canopy_image::file;
 use clap::value_parser;
 
@@ -54,24 +47,10 @@ pub fn run(arguments: &Arguments, library: &Library) -> Outcome {
     crate::scene::adjust(&mut settings, arguments.sky.as_deref(), &arguments.set, library)?;
     file::check_writable(&arguments.output.join(MANIFEST))?;
 
-    let (mut bake, start) = (settings.bake.clone(), Instant::now());
-    (bake.preview, bake.folder) = (false, None);
-    let (mut session, bar) = (Session::start(settings)?, progress_bar(1000)?);
-    let owner = session.renderer.app.world_mut().spawn(bake).id();
-    let baked = loop {
-        session.renderer.update(Duration::ZERO, TraceMode::Hold);
-        let owner = session.renderer.app.world().entity(owner);
-        match (owner.get::<BakedLight>().map(|light| &light.source), owner.get::<BakeStatus>()) {
-            (Some(BakeSource::Memory(baked)), _) => break baked.clone(),
-            (_, Some(BakeStatus::Failed(cause))) => return Err(format!("{}: {cause}", arguments.scene).into()),
-            (_, Some(BakeStatus::Baking(share))) => bar.set_position((share * 1000.0) as u64),
-            _ => {}
-        }
-        bar.suspend(|| session.report())?;
-        std::thread::sleep(Duration::from_millis(20));
-    };
+    let (mut session, bar, start) = (Session::start(settings)?, progress_bar(1000)?, Instant::now());
+    let baked = session.bake(&arguments.scene, |share| bar.set_position((share * 1000.0) as u64));
     bar.finish_and_clear();
-    session.report()?;
+    let baked = baked?;
     baked.save(&arguments.output)?;
     let (size, density, seconds) = (baked.direct.size, baked.manifest.density, start.elapsed().as_secs_f32());
     say(format_args!(

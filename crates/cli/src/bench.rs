@@ -1,8 +1,12 @@
 //! `canopy bench`.
 
 mod plugins;
+mod soak;
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    time::Instant,
+};
 
 use bevy::prelude::*;
 use bevy_canopy::{
@@ -37,7 +41,7 @@ pub struct Arguments {
     /// Changes a setting of that scene. It can be repeated
     #[arg(long, value_name = "PATH=VALUE")]
     set: Vec<String>,
-    /// Entities, for mirror and ghosts, or particles, for ambient [default: 10000, 1000 and 3000]
+    /// Entities, for mirror and ghosts, particles, for ambient, or frames, for soak [default: 10000, 1000, 3000 and 20000]
     #[arg(long, value_parser = value_parser!(u32).range(1..=1_000_000))]
     count: Option<u32>,
     /// Thread counts to sweep, such as 1,2 [default: every core]
@@ -65,10 +69,17 @@ enum Part {
     Ghosts,
     /// Falling snow
     Ambient,
+    /// The bake of the showroom, and a switch of its options
+    Bake,
+    /// Memory over many frames of scene switches, resizes, spawns and despawns. It runs only by name
+    Soak,
 }
 
 pub fn run(arguments: &Arguments, library: &Library) -> Outcome {
-    for &part in Part::value_variants().iter().filter(|part| arguments.part.is_none_or(|wanted| wanted == **part)) {
+    for &part in Part::value_variants()
+        .iter()
+        .filter(|part| arguments.part.map_or(**part != Part::Soak, |wanted| wanted == **part))
+    {
         for (&threads, name) in
             arguments.threads.iter().flat_map(|threads| arguments.simd.iter().map(move |name| (threads, name)))
         {
@@ -113,10 +124,26 @@ fn measure(part: Part, arguments: &Arguments, execution: Execution, library: &Li
             json!({"columns": arguments.columns, "ms_per_step": report.ms_per_step, "stretch_mean": report.stretch_mean, "stretch_max": report.stretch_max})
         }
         Part::Frame => frames(arguments, execution, library)?,
+        Part::Bake => bake(execution, library)?,
+        Part::Soak => soak::run(execution, arguments.count.unwrap_or(20_000), library)?,
         Part::Mirror => json!({"ms_per_frame": plugins::mirror(execution, arguments.count.unwrap_or(10_000))}),
         Part::Ghosts => json!({"ms_per_frame": plugins::ghosts(execution, arguments.count.unwrap_or(1000))}),
         Part::Ambient => json!({"ms_per_frame": plugins::ambient(execution, arguments.count.unwrap_or(3000))}),
     })
+}
+
+fn bake(execution: Execution, library: &Library) -> Figures {
+    let mut settings = library.load("showroom", "".as_ref())?;
+    settings.quality.threads = execution.threads;
+    let (mut session, start) = (Session::start(settings)?, Instant::now());
+    session.renderer.app.insert_resource(execution);
+    session.bake("showroom", |_| {})?;
+    let seconds = start.elapsed().as_secs_f64();
+    for choice in ["sand", "mist", "scarlet", "chalk"].repeat(10) {
+        session.renderer.settings().options.choose("walls", choice)?;
+        session.measure(|renderer| renderer.update(default(), TraceMode::Hold));
+    }
+    Ok(json!({"seconds": seconds, "ms_per_switch": session.stats()["frame_ms_median"]}))
 }
 
 fn frames(arguments: &Arguments, execution: Execution, library: &Library) -> Figures {

@@ -9,6 +9,7 @@ use std::{
 use bevy::{ecs::message::MessageCursor, prelude::*};
 use bevy_canopy::{
     ambient::{Ambient, Grant},
+    bake::{Bake, BakeSource, BakeStatus, Baked, BakedLight},
     offline::Renderer,
     scene::{Library, SceneError, SceneSettings, SkyKind},
     shared::{Problem, Stats, Workers},
@@ -57,6 +58,28 @@ impl Session {
             eprintln!("warning: {}", problem.text);
         }
         Ok(())
+    }
+
+    /// Bakes the scene, which goes by this `name`. `progress` is told the share that is done.
+    pub fn bake(
+        &mut self,
+        name: &str,
+        progress: impl Fn(f32),
+    ) -> Result<Arc<Baked>, Box<dyn std::error::Error + Send + Sync>> {
+        let bake = Bake { preview: false, folder: None, ..self.renderer.settings().bake.clone() };
+        let owner = self.renderer.app.world_mut().spawn(bake).id();
+        loop {
+            self.renderer.update(Duration::ZERO, TraceMode::Hold);
+            let owner = self.renderer.app.world().entity(owner);
+            match (owner.get::<BakedLight>().map(|light| light.source.clone()), owner.get::<BakeStatus>()) {
+                (Some(BakeSource::Memory(baked)), _) => return self.report().map(|()| baked),
+                (_, Some(BakeStatus::Failed(cause))) => return Err(format!("{name}: {cause}").into()),
+                (_, Some(BakeStatus::Baking(share))) => progress(*share),
+                _ => {}
+            }
+            self.report()?;
+            std::thread::sleep(Duration::from_millis(20));
+        }
     }
 
     /// Makes one frame, and notes what its stages took.

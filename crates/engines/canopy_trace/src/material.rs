@@ -5,7 +5,11 @@ use std::sync::Arc;
 use canopy_math::{dispatch, outline, wide::*};
 use glam::{Affine2, Vec3, Vec4};
 
-use crate::{bsdf::SMOOTH_ROUGHNESS, mesh::Spots, texture::Texture};
+use crate::{
+    bsdf::SMOOTH_ROUGHNESS,
+    mesh::{Focus, Spots},
+    texture::Texture,
+};
 
 /// A metallic-roughness material, as in glTF and Bevy. Colours are linear.
 #[derive(Clone, Debug)]
@@ -150,9 +154,12 @@ impl Material {
 
     /// A map's values at these coordinates.
     #[inline(always)]
-    pub(crate) fn texels<S: Simd>(&self, map: &Map, [u, v]: [F8<S>; 2], dither: Option<[F8<S>; 2]>) -> [F8<S>; 4] {
+    pub(crate) fn texels<S: Simd>(&self, map: &Map, [u, v]: [F8<S>; 2], focus: Focus<S>) -> [F8<S>; 4] {
         let [a, b, c, d, e, f] = self.uv_transform.to_cols_array();
-        map.texture.sample([u.mul_add(a, v.mul_add(c, e)), u.mul_add(b, v.mul_add(d, f))], dither)
+        let width = if map.second_uvs { 0.0 } else { focus.width * (a.abs() + c.abs()).min(b.abs() + d.abs()) };
+        map.texture
+            .mip(width.max(focus.share))
+            .sample([u.mul_add(a, v.mul_add(c, e)), u.mul_add(b, v.mul_add(d, f))], focus.dither)
     }
 
     /// Its look without textures or vertex colours.
@@ -170,7 +177,7 @@ impl Material {
             if let Some(spots) = spots {
                 for (texels, map) in texels.iter_mut().zip(maps.all()) {
                     if let Some(map) = map {
-                        *texels = self.texels(map, spots.uv(map.second_uvs), spots.dither);
+                        *texels = self.texels(map, spots.uv(map.second_uvs), spots.focus);
                     }
                 }
                 colour = spots.of(&spots.mesh.colours).unwrap_or(colour);

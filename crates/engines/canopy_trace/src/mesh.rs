@@ -120,14 +120,27 @@ pub(crate) struct Spots<'a, S: Simd> {
     pub weights: [F8<S>; 2],
     /// The first set of texture coordinates.
     pub uv: [F8<S>; 2],
+    pub focus: Focus<S>,
+}
+
+/// How sharply textures are read.
+#[derive(Clone, Copy)]
+pub(crate) struct Focus<S: Simd> {
     /// Random numbers that stand in for blending between texels.
     pub dither: Option<[F8<S>; 2]>,
+    /// Detail may be lost below this width in the mesh's first coordinates, or below this share of a texture.
+    pub width: f32,
+    pub share: f32,
+}
+
+impl<S: Simd> Focus<S> {
+    pub const SHARP: Self = Self { dither: None, width: 0.0, share: 0.0 };
 }
 
 impl<'a, S: Simd> Spots<'a, S> {
     #[inline(always)]
     pub fn new(mesh: &'a Mesh, triangle: U8<S>, weights: [F8<S>; 2]) -> Self {
-        let spots = Self { mesh, triangle, weights, uv: weights, dither: None };
+        let spots = Self { mesh, triangle, weights, uv: weights, focus: Focus::SHARP };
         let [.., u, v] = spots.blend(|vertex| Vec4::from_slice(&mesh.rows[vertex][4..]));
         Self { uv: [u, v], ..spots }
     }

@@ -11,7 +11,7 @@ use glam::{Affine3A, UVec2, Vec2, Vec3, Vec3Swizzles, Vec4};
 use rayon::prelude::*;
 
 use self::lighting::Ambience;
-use crate::{Camera, Coverage, Material, Scene, Sides, Vertices, camera::View};
+use crate::{Camera, Coverage, Material, Scene, Sides, Vertices, camera::View, mesh::Focus};
 
 /// The rows that one task draws.
 const BAND: usize = 16;
@@ -89,7 +89,8 @@ pub fn draw_overlays(scene: &Scene, camera: Camera, overlays: &[Overlay], frame:
         let draw = |[r, g, b, transmittance]: [&mut [f32]; 4], within: Vec2| {
             // The slight offset keeps a pixel off an edge that two triangles share.
             let (top, within) = (index * BAND, within + Vec2::new(0.000_13, 0.000_31));
-            let mut band = Band { top, width, perspective, within, foreground: [r, g, b], transmittance, depth, object };
+            let mut band =
+                Band { top, width, perspective, within, foreground: [r, g, b], transmittance, depth, object };
             dispatch!(simd => for mesh in &projected {
                 for &triangle in &mesh.bands[index] {
                     band.draw(simd, mesh, mesh.overlay.triangles[triangle as usize].map(|vertex| vertex as usize));
@@ -136,7 +137,8 @@ impl Band<'_> {
         let [a, b, c] = vertices.map(|vertex| mesh.corners[vertex].place);
         let (low, high) = (a.min(b).min(c), a.max(b).max(c));
         let per_area = (b - a).xy().perp_dot((c - a).xy()).recip();
-        let (first, end) = ((low.xy() + 1.0 - self.within).as_usizevec2(), (high.xy() + 1.0 - self.within).as_usizevec2());
+        let (first, end) =
+            ((low.xy() + 1.0 - self.within).as_usizevec2(), (high.xy() + 1.0 - self.within).as_usizevec2());
         let rows = first.y.max(self.top)..end.y.min(self.top + self.depth.len() / self.width);
         let columns = first.x..end.x.min(self.width);
         let depths = Vec3::new(a.z, b.z, c.z);
@@ -185,7 +187,7 @@ impl Band<'_> {
                 weights.dot(V8::splat(simd, Vec3::new(a.x, b.x, c.x))),
                 weights.dot(V8::splat(simd, Vec3::new(a.y, b.y, c.y))),
             ];
-            for (value, texel) in colour.iter_mut().zip(material.texels(map, uv, None)) {
+            for (value, texel) in colour.iter_mut().zip(material.texels(map, uv, Focus::SHARP)) {
                 *value *= texel;
             }
         }

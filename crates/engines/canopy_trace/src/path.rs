@@ -86,6 +86,8 @@ pub(crate) struct Wave {
     pub hits: Hits,
     pub tally: Tally,
     pub guides: Vec<Guides>,
+    /// A pixel's [footprint](crate::camera::View::footprint), in a [hasty](crate::Pass::hasty) pass.
+    pub footprint: Option<[f32; 2]>,
 }
 
 /// What is the same for every path of a wave, at one vertex.
@@ -120,6 +122,7 @@ impl Wave {
     /// Makes room for a new wave, whose paths are then [`launch`](Self::launch)ed in order.
     pub fn clear(&mut self, layers: usize) {
         self.paths.reset(WAVE);
+        self.footprint = None;
         self.tally.0.clear();
         self.tally.0.resize(layers * WAVE, Vec4::ZERO);
         self.guides.resize(WAVE / LANES, Guides::default());
@@ -180,7 +183,8 @@ impl Wave {
         if !scene.clouds.is_empty() {
             let jitter = stage.dice.pair(path.key, Purpose::March)[0];
             for cloud in &scene.clouds {
-                let (added, passed) = cloud.cross(&path, masked(live, distance), jitter, blurred);
+                let (added, passed) =
+                    cloud.cross(&path, masked(live, distance), jitter, blurred, self.footprint.is_some());
                 (light, through) = (added.mul_add(through, light), through * passed);
             }
         }
@@ -196,8 +200,12 @@ impl Wave {
             light += (scene.distant.backdrop(path.direction) * through).masked(gone & direct);
         }
         if (gone & !direct).any_true() && !scene.distant.is_dark() {
-            let found =
-                scene.distant.light(path.direction, path.density, blurred | !gone, !has_bits(path.state, state::PROBE));
+            let found = scene.distant.light(
+                path.direction,
+                path.density,
+                blurred | !(gone & !direct),
+                !has_bits(path.state, state::PROBE),
+            );
             light += (found * through).masked(gone & !direct);
         }
         let light = (light * path.throughput).masked(live);

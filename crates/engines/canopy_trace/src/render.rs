@@ -33,6 +33,8 @@ pub struct Pass<'a> {
     pub samples: u32,
     /// Whether they join the samples that the frame holds, or replace them.
     pub accumulate: bool,
+    /// Reads textures through their mips, and lets blurred paths see less of the gas's detail.
+    pub hasty: bool,
     /// Once this is set the pass ends early, and leaves the frame unusable.
     pub cancel: Option<&'a AtomicBool>,
 }
@@ -50,6 +52,7 @@ impl Pass<'_> {
             first_sample: 0,
             samples,
             accumulate: false,
+            hasty: false,
             cancel: None,
         }
     }
@@ -123,6 +126,7 @@ pub fn render(scene: &Scene, pass: &Pass, frame: &mut Frame) -> u64 {
                 }
                 let sampler = Sampler { seed: pass.seed, index: pass.first_sample.wrapping_add(sample) };
                 dispatch!(simd => strip.launch(simd, wave, &view, pass.size.x, sampler));
+                wave.footprint = pass.hasty.then(|| view.footprint());
                 wave.follow(scene, pass.transport, sampler, true);
                 broken += dispatch!(simd => strip.develop(simd, wave, [&view, &previous], held + sample));
             }

@@ -3,7 +3,7 @@
 use canopy_math::wide::*;
 
 use crate::{
-    mesh::{Mesh, Spots},
+    mesh::{Focus, Mesh, Spots},
     scene::{Placed, Scene, flag},
     stream::each,
 };
@@ -29,6 +29,8 @@ pub struct Surface<'a, S: Simd> {
     triangle: U8<S>,
     weights: [F8<S>; 2],
     uv: [F8<S>; 2],
+    /// Twice the triangle's area in texture coordinates.
+    uv_area: F8<S>,
     /// Rows of the map that takes a mesh's normals into the scene.
     to_local: [V8<S>; 3],
 }
@@ -128,6 +130,7 @@ impl<'a, S: Simd> Surface<'a, S> {
             triangle,
             weights,
             uv,
+            uv_area: (tb[0] - ta[0]).mul_sub(tc[1] - ta[1], (tb[1] - ta[1]) * (tc[0] - ta[0])).abs(),
             to_local,
         };
         surface.turn(smooth * side, direction);
@@ -153,13 +156,19 @@ impl<'a, S: Simd> Surface<'a, S> {
     }
 
     #[inline(always)]
-    fn spots(&self, mesh: &'a Mesh, dither: Option<[F8<S>; 2]>) -> Spots<'a, S> {
-        Spots { mesh, triangle: self.triangle, weights: self.weights, uv: self.uv, dither }
+    fn spots(&self, mesh: &'a Mesh, focus: Focus<S>) -> Spots<'a, S> {
+        Spots { mesh, triangle: self.triangle, weights: self.weights, uv: self.uv, focus }
+    }
+
+    /// The least of some `lanes`' widths in metres, in texture coordinates.
+    #[inline(always)]
+    pub fn uv_width(&self, lanes: M8<S>, metres: F8<S>) -> f32 {
+        lanes.select(metres * (self.uv_area / self.double_area).sqrt(), splat(metres.simd, f32::MAX)).reduce_min()
     }
 
     /// The materials of the `live` lanes. Normal maps turn the shading normal.
     #[inline(always)]
-    pub fn looks(&mut self, scene: &Scene, live: M8<S>, direction: V8<S>, dither: Option<[F8<S>; 2]>) -> Looks<S> {
+    pub fn looks(&mut self, scene: &Scene, live: M8<S>, direction: V8<S>, focus: Focus<S>) -> Looks<S> {
         let (simd, mut detailed) = (self.flags.simd, live & has_bits(self.flags, flag::DETAILED));
         let mut rows = [columns8(simd, each!(self.placed, placed => &placed.look[0])); 3];
         if (detailed | (live & rows[0][7].simd_gt(0.0))).any_true() {
@@ -168,7 +177,7 @@ impl<'a, S: Simd> Surface<'a, S> {
         }
         let mut bumpy = false;
         while let Some((group, Placed { source, .. })) = self.take_group(&mut detailed) {
-            let own = source.material.look(simd, scene.exposure, Some(&self.spots(&source.mesh, dither)));
+            let own = source.material.look(simd, scene.exposure, Some(&self.spots(&source.mesh, focus)));
             for (value, own) in rows.as_flattened_mut().iter_mut().zip(own.as_flattened()) {
                 *value = group.select(*own, *value);
             }
@@ -195,8 +204,10 @@ impl<'a, S: Simd> Surface<'a, S> {
         let (mut moved, mut shift) = (live & has_bits(self.flags, flag::MOVED), V8::zero(self.flags.simd));
         while let Some((group, Placed { source, .. })) = self.take_group(&mut moved) {
             let Some(past) = &source.past else { continue };
-            let before =
-                self.spots(past.mesh.as_ref().unwrap_or(&source.mesh), None).vector(0).transformed(&past.transform);
+            let before = self
+                .spots(past.mesh.as_ref().unwrap_or(&source.mesh), Focus::SHARP)
+                .vector(0)
+                .transformed(&past.transform);
             shift = V8::select(group, before - self.position, shift);
         }
         shift

@@ -1,5 +1,7 @@
 //! Images on surfaces.
 
+use std::sync::OnceLock;
+
 use canopy_math::wide::*;
 use glam::{UVec2, Vec4};
 
@@ -31,14 +33,12 @@ pub enum Wrap {
 /// An image with its sampler.
 #[derive(Clone, Debug)]
 pub struct Texture {
-    /// Width and height, in texels.
-    pub size: UVec2,
-    /// As many values as that, and at least one.
-    pub texels: Texels,
-    /// The rule along each axis.
-    pub wrap: [Wrap; 2],
-    /// Whether it blends between texels, after decoding them, or shows them as squares.
-    pub smooth: bool,
+    size: UVec2,
+    texels: Texels,
+    wrap: [Wrap; 2],
+    smooth: bool,
+    /// The same at half the size, once a live frame has asked for it.
+    half: OnceLock<Box<Texture>>,
 }
 
 /// The curved part of the sRGB transfer function, within 0.1%.
@@ -87,12 +87,53 @@ impl Texels {
     }
 }
 
+fn mean(four: [Vec4; 4]) -> Vec4 {
+    four.iter().sum::<Vec4>() / 4.0
+}
+
+/// The means of blocks of 2×2 texels.
+fn halve<T: Copy>(size: UVec2, texels: &[T], mean: impl Fn([T; 4]) -> T) -> Vec<T> {
+    let texel = |at: UVec2| {
+        texels[(at.y.min(size.y - 1) as usize * size.x as usize + at.x.min(size.x - 1) as usize).min(texels.len() - 1)]
+    };
+    let corners = (0..size.y).step_by(2).flat_map(|y| (0..size.x).step_by(2).map(move |x| UVec2::new(x, y)));
+    corners.map(|corner| mean([UVec2::ZERO, UVec2::X, UVec2::Y, UVec2::ONE].map(|step| texel(corner + step)))).collect()
+}
+
 impl Texture {
+    /// `size` counts its texels, of which there is at least one, and `wrap` is the rule along each
+    /// axis. A `smooth` one blends between texels, after decoding them, and any other shows squares.
+    pub fn new(size: UVec2, texels: Texels, wrap: [Wrap; 2], smooth: bool) -> Self {
+        Self { size: size.max(UVec2::ONE), texels, wrap, smooth, half: OnceLock::new() }
+    }
+
+    /// The mip whose texels are nearest to this `width` in texture coordinates, and no wider.
+    pub(crate) fn mip(&self, width: f32) -> &Self {
+        if self.size.min_element() as f32 * width < 2.0 || width.is_nan() || self.size.min_element() < 2 {
+            return self;
+        }
+        let half = self.half.get_or_init(|| {
+            let wide = |four: [[u8; 4]; 4]| four.map(|texel| Vec4::from(texel.map(f32::from)));
+            let bytes = |mean: Vec4| mean.to_array().map(|part| (part + 0.5) as u8);
+            // Squares are near enough to linear light for a mean.
+            let encoded = |four: [Vec4; 4]| {
+                (four.map(|one| one * one).iter().sum::<Vec4>() / 4.0).map(f32::sqrt).with_w(mean(four).w)
+            };
+            let texels = match &self.texels {
+                Texels::Srgb(texels) => Texels::Srgb(halve(self.size, texels, |four| bytes(encoded(wide(four))))),
+                Texels::Linear(texels) => Texels::Linear(halve(self.size, texels, |four| bytes(mean(wide(four))))),
+                Texels::Float(texels) => Texels::Float(halve(self.size, texels, mean)),
+            };
+            Box::new(Self::new((self.size + 1) / 2, texels, self.wrap, self.smooth))
+        });
+        half.mip(width)
+    }
+
     /// The linear values at eight points. With `dither`, two random numbers pick one of the four
     /// texels around each, which comes to their blend in the mean.
     #[inline(always)]
     pub(crate) fn sample<S: Simd>(&self, [u, v]: [F8<S>; 2], dither: Option<[F8<S>; 2]>) -> [F8<S>; 4] {
-        let ([across, down], size) = (self.wrap, self.size.max(UVec2::ONE).as_vec2());
+        let ([across, down], size) = (self.wrap, self.size.as_vec2());
         let (mut x, mut y) = (across.fold(u) * size.x, down.fold(v) * size.y);
         if self.smooth {
             let [dx, dy] = dither.unwrap_or([splat(u.simd, 0.0); 2]);
@@ -126,7 +167,7 @@ mod tests {
     #[test]
     fn each_wrap_mode_continues_the_texture_its_own_way() {
         let texels = Texels::Float((0..4).map(|x| Vec4::splat(x as f32)).collect());
-        let ramp = |wrap, smooth| Texture { size: UVec2::new(4, 1), texels: texels.clone(), wrap: [wrap; 2], smooth };
+        let ramp = |wrap, smooth| Texture::new(UVec2::new(4, 1), texels.clone(), [wrap; 2], smooth);
         let row = |wrap| [-3.0, -1.0, 4.0, 6.0].map(|x| red(&ramp(wrap, false), (x + 0.5) / 4.0));
         assert_eq!(row(Wrap::Clamp), [0.0, 0.0, 3.0, 3.0]);
         assert_eq!(row(Wrap::Repeat), [1.0, 3.0, 0.0, 2.0]);
@@ -136,13 +177,16 @@ mod tests {
     }
 
     #[test]
+    fn a_mip_keeps_the_mean_of_the_light() {
+        let checks = Texels::Srgb((0..64).map(|texel| [255 * ((texel + texel / 8) % 2); 4]).collect());
+        let texture = Texture::new(UVec2::splat(8), checks, [Wrap::Repeat; 2], false);
+        assert_eq!([0.2, 0.3, 0.5, 9.0].map(|width| texture.mip(width).size.x), [8, 4, 2, 1]);
+        assert!((red(texture.mip(0.3), 0.5) - 0.5).abs() < 0.05);
+    }
+
+    #[test]
     fn srgb_is_decoded_before_it_is_blended() {
-        let pair = |a, b| Texture {
-            size: UVec2::new(2, 1),
-            texels: Texels::Srgb(vec![[a; 4], [b; 4]]),
-            wrap: [Wrap::Clamp; 2],
-            smooth: true,
-        };
+        let pair = |a, b| Texture::new(UVec2::new(2, 1), Texels::Srgb(vec![[a; 4], [b; 4]]), [Wrap::Clamp; 2], true);
         assert!((red(&pair(0, 255), 0.5) - 0.5).abs() < 1e-6);
         for byte in 11..=255 {
             let exact = ((f32::from(byte) / 255.0 + 0.055) / 1.055).powf(2.4);

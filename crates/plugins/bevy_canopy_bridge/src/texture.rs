@@ -127,7 +127,7 @@ fn texture(image: &Image, default: &ImageSamplerDescriptor) -> Result<Texture, S
         ImageAddressMode::MirrorRepeat => Wrap::Mirror,
         ImageAddressMode::ClampToEdge | ImageAddressMode::ClampToBorder => Wrap::Clamp,
     });
-    Ok(Texture { size: image.size(), texels, wrap, smooth: sampler.mag_filter == ImageFilterMode::Linear })
+    Ok(Texture::new(image.size(), texels, wrap, sampler.mag_filter == ImageFilterMode::Linear))
 }
 
 fn cube(image: &Image) -> Result<Cube, String> {

@@ -69,8 +69,11 @@ impl Darkroom {
         let (continuity, broken) = stats.time("trace_ms", || match work {
             Work::Live { cut } => {
                 let transport = Transport { bounces: settings.live_bounces, clamp: Some(LIVE_CLAMP) };
-                let broken =
-                    render(scene, &Pass { transport, first_sample: self.live_frames, ..pass }, &mut picture.frame);
+                let broken = render(
+                    scene,
+                    &Pass { transport, first_sample: self.live_frames, hasty: true, ..pass },
+                    &mut picture.frame,
+                );
                 self.live_frames = self.live_frames.wrapping_add(1);
                 (if cut { Continuity::Cut } else { Continuity::Follows }, broken)
             }

@@ -5,7 +5,7 @@ use bevy_reflect::std_traits::ReflectDefault;
 use canopy_math::wide::*;
 use rayon::prelude::*;
 
-use super::{Reconstruction, Surface, Surfaces, albedo};
+use super::{Reconstruction, Surface, Surfaces, albedo, channel};
 use crate::{
     Frame, Rgb,
     canvas::{Canvas, Displaced},
@@ -69,10 +69,17 @@ fn filter<S: Simd>(span: Span<S>, light: &Canvas<4>, surfaces: &Surfaces, round:
     let (mut sum, mut variance, mut total) = (own.vector(0), own.get(VARIANCE), span.splat(1.0));
     if !surface.is_sky().all_true() {
         let (luminance, own_variance) = (sum.luminance(), variance);
+        // A pixel that holds many samples of two surfaces has a short normal, and draws on both.
+        let mixed =
+            surface.normal.dot(surface.normal).simd_lt(0.92) & M8::splat(span.simd, round == 0) & !surface.is_sky();
         for (dx, dy) in NEIGHBOURS {
             let (there, kernel) = (span.moved(dx * step, dy * step), if dx * dy == 0 { 0.75 } else { 0.5 });
-            let (other, likeness) =
+            let (other, mut likeness) =
                 (light.at(there), surface.likeness(surfaces.at(there), 1.5 * step as f32, SHARPNESS));
+            if mixed.any_true() {
+                likeness =
+                    mixed.select(surface.normal.dot(surfaces.at(there).vector(channel::NORMAL)).max(0.0), likeness);
+            }
             // Judging by both variances keeps the weights symmetric, so that no energy is lost.
             let noise = (own_variance + other.get(VARIANCE)).mul_add(strength * strength, 1e-20);
             let gap = other.vector(0).luminance() - luminance;

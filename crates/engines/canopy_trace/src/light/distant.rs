@@ -97,7 +97,7 @@ impl Distant {
     #[inline(always)]
     pub fn backdrop<S: Simd>(&self, direction: V8<S>) -> V8<S> {
         match &self.backdrop {
-            (_, Some(sky)) => sky.look(direction, true).0,
+            (_, Some(sky)) => sky.look(direction, M8::splat(direction.x.simd, true)).0,
             (colour, None) => V8::splat(direction.x.simd, *colour),
         }
     }
@@ -109,7 +109,7 @@ impl Distant {
         let (simd, sharp) = (density.simd, density.simd_eq(0.0));
         let (mut light, one) = (V8::splat(simd, self.ambient), splat(simd, 1.0));
         if let Some(sky) = &self.sky {
-            let (radiance, other) = sky.look(direction, !blurred.all_true());
+            let (radiance, other) = sky.look(direction, !blurred);
             light = radiance.mul_add(sharp.select(one, power_heuristic(density, other)), light);
         }
         for sun in &self.suns {

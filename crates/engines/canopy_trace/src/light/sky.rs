@@ -6,6 +6,9 @@ use canopy_math::wide::*;
 use glam::{Mat3A, Quat, Vec3};
 use rayon::prelude::*;
 
+/// The width of the faces that a path sees once it has bounced off something rough.
+const BLURRED: u32 = 32;
+
 /// An environment, as a light or as a backdrop.
 #[derive(Clone)]
 pub struct Sky {
@@ -30,6 +33,8 @@ pub struct Cube {
     texels: Vec<[f32; 4]>,
     /// `None` for a sky so even that bounces find its light as well as shadow rays would.
     peaks: Option<Peaks>,
+    /// Such a sky at [`BLURRED`] texels a side, which stay in the cache.
+    blurred: Vec<[f32; 4]>,
 }
 
 /// The parts of a sky that stand out. The rest is left to bounces (Karlík et al. 2019).
@@ -50,42 +55,58 @@ impl Cube {
         let sound = |colour: Vec3| if colour.is_finite() { colour.max(Vec3::ZERO) } else { Vec3::ZERO };
         let colours = colours.into_iter().chain(std::iter::repeat(Vec3::ZERO)).take(6 * (side as usize).pow(2));
         let texels: Vec<[f32; 4]> = colours.map(|colour| sound(colour).extend(0.0).to_array()).collect();
-        Self { side, peaks: Peaks::new(side, &texels), texels }
+        let blurred =
+            (0..6 * BLURRED * BLURRED).map(|cell| cell_mean(side, &texels, BLURRED, cell).extend(0.0).to_array());
+        Self { side, peaks: Peaks::new(side, &texels), blurred: blurred.collect(), texels }
     }
 
-    /// The bilinear blend, or the nearest texel, in directions of the cube's own space.
+    /// The bilinear blend, in directions of the cube's own space.
     #[inline(always)]
-    fn look<S: Simd>(&self, place: &Place<S>, smooth: bool) -> V8<S> {
+    fn blend<S: Simd>(&self, place: &Place<S>) -> V8<S> {
         let side = self.side as f32;
-        if !smooth {
-            return self.texel(place.cell(self.side));
-        }
         let [x, y] =
             [place.u.mul_sub(side, 0.5).max(0.0).min(side - 1.0), place.v.mul_sub(side, 0.5).max(0.0).min(side - 1.0)];
         let (left, right) = (to_index(x), to_index(x.ceil()));
         let first_row = place.face * self.side;
         let (upper, lower) = ((first_row + to_index(y)) * self.side, (first_row + to_index(y.ceil())) * self.side);
-        let above = self.texel(upper + left).lerp(self.texel(upper + right), x - x.trunc());
-        above.lerp(self.texel(lower + left).lerp(self.texel(lower + right), x - x.trunc()), y - y.trunc())
+        let above = texel(&self.texels, upper + left).lerp(texel(&self.texels, upper + right), x - x.trunc());
+        above.lerp(
+            texel(&self.texels, lower + left).lerp(texel(&self.texels, lower + right), x - x.trunc()),
+            y - y.trunc(),
+        )
     }
 
+    /// The nearest texel. Peaks stay as sharp as their samples find them.
     #[inline(always)]
-    fn texel<S: Simd>(&self, index: U8<S>) -> V8<S> {
-        let [r, g, b, _] = columns4(index.simd, pick(&self.texels, index));
-        V8::new(r, g, b)
+    fn glance<S: Simd>(&self, place: &Place<S>) -> V8<S> {
+        if self.peaks.is_some() {
+            texel(&self.texels, place.cell(self.side))
+        } else {
+            texel(&self.blurred, place.cell(BLURRED))
+        }
     }
+}
+
+#[inline(always)]
+fn texel<S: Simd>(texels: &[[f32; 4]], index: U8<S>) -> V8<S> {
+    let [r, g, b, _] = columns4(index.simd, pick(texels, index));
+    V8::new(r, g, b)
+}
+
+/// The mean of a cube's texels within a cell of one that is `side` wide.
+fn cell_mean(full_side: u32, texels: &[[f32; 4]], side: u32, cell: u32) -> Vec3 {
+    let span = |cell: u32| (cell * full_side / side) as usize..((cell + 1) * full_side).div_ceil(side) as usize;
+    let (face, y, x) = (cell / (side * side), cell / side % side, cell % side);
+    let row = |y: usize| &texels[(face as usize * full_side as usize + y) * full_side as usize..][span(x)];
+    span(y).flat_map(row).map(|texel| Vec3::from_slice(texel)).sum::<Vec3>() / (span(x).len() * span(y).len()) as f32
 }
 
 impl Peaks {
     fn new(full_side: u32, texels: &[[f32; 4]]) -> Option<Self> {
         let side = full_side.min(256);
-        let span = |cell: u32| (cell * full_side / side) as usize..((cell + 1) * full_side).div_ceil(side) as usize;
         let measure = |cell: u32| {
-            let (face, y, x) = (cell / (side * side), cell / side % side, cell % side);
-            let row = |y: usize| &texels[(face as usize * full_side as usize + y) * full_side as usize..][span(x)];
-            let sum: f32 = span(y).flat_map(row).map(|texel| Vec3::from_slice(texel).dot(LUMINANCE)).sum();
-            let [u, v] = [x, y].map(|at| (2 * at + 1) as f32 / side as f32 - 1.0);
-            (sum / (span(x).len() * span(y).len()) as f32, (1.0 + u * u + v * v).powf(-1.5))
+            let [u, v] = [cell % side, cell / side % side].map(|at| (2 * at + 1) as f32 / side as f32 - 1.0);
+            (cell_mean(full_side, texels, side, cell).dot(LUMINANCE), (1.0 + u * u + v * v).powf(-1.5))
         };
         let cells: Vec<(f32, f32)> = (0..6 * side * side).into_par_iter().map(measure).collect();
         let total =
@@ -193,15 +214,26 @@ impl Dome {
         self.cube.peaks.is_some()
     }
 
-    /// The radiance from these directions, and the density with which [`sample`](Self::sample) picks them.
+    /// The radiance from these directions, in detail where they are `sharp`, and the density with which
+    /// [`sample`](Self::sample) picks them.
     #[inline(always)]
-    pub fn look<S: Simd>(&self, direction: V8<S>, smooth: bool) -> (V8<S>, F8<S>) {
+    pub fn look<S: Simd>(&self, direction: V8<S>, sharp: M8<S>) -> (V8<S>, F8<S>) {
         let place = Place::of(direction.mapped(&self.to_cube));
         let density = match &self.cube.peaks {
             Some(peaks) => peaks.density(&place),
             None => splat(direction.x.simd, 0.0),
         };
-        (self.cube.look(&place, smooth) * self.scale, density)
+        let mut radiance = if sharp.all_true() { direction } else { self.cube.glance(&place) };
+        if sharp.any_true() {
+            // The other lanes read one texel, and so miss the cache no more.
+            let place = Place {
+                face: sharp.select(place.face, U8::splat(direction.x.simd, 0)),
+                u: masked(sharp, place.u),
+                v: masked(sharp, place.v),
+            };
+            radiance = V8::select(sharp, self.cube.blend(&place), radiance);
+        }
+        (radiance * self.scale, density)
     }
 
     /// A direction to one of the peaks, with its radiance and its density.
@@ -210,6 +242,6 @@ impl Dome {
         let peaks = self.cube.peaks.as_ref()?;
         let place = peaks.sample(numbers);
         let direction = place.direction().mapped(&self.to_cube.transpose());
-        Some((direction, self.cube.look(&place, false) * self.scale, peaks.density(&place)))
+        Some((direction, self.cube.glance(&place) * self.scale, peaks.density(&place)))
     }
 }

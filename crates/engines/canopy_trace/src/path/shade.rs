@@ -7,6 +7,7 @@ use crate::{
     bsdf::Bsdf,
     intersect::MISS,
     light::{Arrival, UNREACHABLE},
+    mesh::Focus,
     sampler::{Basis, Purpose, power_heuristic},
     scene::flag,
     stream::each,
@@ -17,6 +18,8 @@ use crate::{
 const CAUSTIC_ALPHA: f32 = 0.15;
 /// A bounce of less density than this blurs what the path sees from then on.
 const BLURRING_DENSITY: f32 = 8.0;
+/// In a live frame, such a path sees no detail finer than this share of a texture.
+const BLURRED_DETAIL: f32 = 1.0 / 64.0;
 /// Russian roulette spares a path with this throughput, and thins out darker ones.
 const SURVIVAL: f32 = 0.4;
 
@@ -42,13 +45,19 @@ impl Wave {
         let mut surface =
             Surface::new(scene, instance, triangle, path.direction.mul_add(distance, path.origin), path.direction);
         let blurred = has_bits(path.state, state::BLURRED);
-        let textured = (live & has_bits(surface.flags, flag::DETAILED)).any_true();
-        let dither = if textured && (blurred | !live).all_true() {
-            Some(stage.dice.pair(path.key, Purpose::Lens))
-        } else {
-            None
-        };
-        let looks = surface.looks(scene, live, path.direction, dither);
+        let (textured, mut focus) = (live & has_bits(surface.flags, flag::DETAILED), Focus::SHARP);
+        if textured.any_true() {
+            let all_blurred = (blurred | !textured).all_true();
+            if all_blurred {
+                focus.dither = Some(stage.dice.pair(path.key, Purpose::Lens));
+            }
+            match self.footprint {
+                Some(_) if all_blurred => focus.share = BLURRED_DETAIL,
+                Some([base, growth]) => focus.width = surface.uv_width(textured, distance.mul_add(growth, base)),
+                None => {}
+            }
+        }
+        let looks = surface.looks(scene, live, path.direction, focus);
         let basis = Basis::around(surface.shading);
         let (bsdf, roughness) = match looks.layers {
             Some([row, [index, r, g, b, ..]]) => {

@@ -76,15 +76,23 @@ impl Cloud {
     }
 
     /// The radiance that the cloud adds along each path's next `limit` metres, and the share that
-    /// gets through.
+    /// gets through. Coarse rays that are also `hasty` read every other row and slice, which is a
+    /// quarter of the memory.
     #[inline(always)]
-    pub fn cross<S: Simd>(&self, path: &Path<S>, limit: F8<S>, jitter: F8<S>, coarse: M8<S>) -> (V8<S>, F8<S>) {
+    pub fn cross<S: Simd>(
+        &self,
+        path: &Path<S>,
+        limit: F8<S>,
+        jitter: F8<S>,
+        coarse: M8<S>,
+        hasty: bool,
+    ) -> (V8<S>, F8<S>) {
         let (simd, chord) = (limit.simd, self.chord(path.origin, path.direction, limit));
         let zero = V8::zero(simd);
         let mut haze = Haze { around: zero, sunlight: zero, emitted: zero.x, through: splat(simd, 1.0) };
         match &self.splats {
             Some(splats) => splats.cross(&chord, limit, &mut haze),
-            None if chord.exists().any_true() => self.march(&chord, jitter, coarse, &mut haze),
+            None if chord.exists().any_true() => self.march(&chord, jitter, coarse, hasty, &mut haze),
             None => return (zero, haze.through),
         }
         let towards_sun = self.sun.as_ref().map_or(Vec3::Y, |sun| sun.0);
@@ -96,26 +104,37 @@ impl Cloud {
     }
 
     #[inline(always)]
-    fn march<S: Simd>(&self, chord: &Chord<S>, jitter: F8<S>, coarse: M8<S>, haze: &mut Haze<S>) {
+    fn march<S: Simd>(&self, chord: &Chord<S>, jitter: F8<S>, coarse: M8<S>, hasty: bool, haze: &mut Haze<S>) {
         let simd = jitter.simd;
         let (mut left, length) =
             chord.steps(coarse.select(splat(simd, self.stride * COARSE), splat(simd, self.stride)));
         let mut point = chord.direction.mul_add(jitter.mul_add(length, chord.near), chord.origin);
         let steps_per_cell = (chord.direction.abs().max_element() * length).max(1e-3).recip();
         // Rays that see only a blur need no interpolation.
-        let rough = (coarse | !chord.exists()).all_true();
+        if (coarse | !chord.exists()).all_true() {
+            let (pitch, per_pitch) = if hasty { (2.0, 0.5) } else { (1.0, 1.0) };
+            while left.simd_gt(0.0).any_true() {
+                let snapped = V8::new(
+                    point.x,
+                    point.y.mul_add(per_pitch, 0.5 - 0.5 * per_pitch).floor() * pitch,
+                    point.z.mul_add(per_pitch, 0.5 - 0.5 * per_pitch).floor() * pitch,
+                );
+                let (going, first) = (left.simd_gt(0.0), U8::splat(simd, 0));
+                haze.add(
+                    columns8(
+                        simd,
+                        pick(bytemuck::cast_slice(&self.voxels), going.select(self.nearest(snapped), first)),
+                    ),
+                    masked(going, length),
+                );
+                (point, left) = (chord.direction.mul_add(length, point), left - 1.0);
+            }
+            return;
+        }
         loop {
             let going = left.simd_gt(0.0) & haze.through.simd_gt(OPAQUE);
             if !going.any_true() {
                 return;
-            }
-            if rough {
-                haze.add(
-                    columns8(simd, pick(bytemuck::cast_slice(&self.voxels), self.nearest(point))),
-                    masked(going, length),
-                );
-                (point, left) = (chord.direction.mul_add(length, point), left - 1.0);
-                continue;
             }
             let stencil = Stencil::new(self.size(), point);
             let clearance =
