@@ -110,6 +110,9 @@ fn lightmap_volume_and_probe_agree_on_which_way_is_up() {
     for middle in [12, 32, 52] {
         assert!(row[middle + 5] > 0.03 && row[middle - 6] < 0.3 * row[middle + 5], "{row:?}");
     }
+    // Far outside the volume, it still has the sky's light.
+    game.insert(balls[1], Transform::from_xyz(0.0, 0.0, 7.0));
+    assert!(game.row()[37] > 0.03);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod soak;
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
+    path::PathBuf,
     time::Instant,
 };
 
@@ -41,9 +42,13 @@ pub struct Arguments {
     /// Changes a setting of that scene. It can be repeated
     #[arg(long, value_name = "PATH=VALUE")]
     set: Vec<String>,
-    /// Entities, for mirror and ghosts, particles, for ambient, or frames, for soak [default: 10000, 1000, 3000 and 20000]
+    /// Triangles for rays, entities for mirror and ghosts, particles for ambient, or frames for soak
+    /// [default: 60000, 10000, 1000, 3000 and 20000]
     #[arg(long, value_parser = value_parser!(u32).range(1..=1_000_000))]
     count: Option<u32>,
+    /// A folder for the triangles and rays of rays, as 32-bit floats
+    #[arg(long, value_name = "DIR")]
+    dump: Option<PathBuf>,
     /// Thread counts to sweep, such as 1,2 [default: every core]
     #[arg(long, value_delimiter = ',', default_value = "1024", hide_default_value = true, value_parser = value_parser!(u32).range(1..=1024))]
     threads: Vec<u32>,
@@ -61,6 +66,8 @@ enum Part {
     Fluid,
     /// A square that hangs from two corners
     Cloth,
+    /// Ray traversal in a room of blobs, on one thread
+    Rays,
     /// Live frames 120 to 360 of a scene, stage by stage
     Frame,
     /// The tracer's work on the main thread, with 100 entities moving
@@ -122,6 +129,15 @@ fn measure(part: Part, arguments: &Arguments, execution: Execution, library: &Li
                 Workload::ALL.into_iter().find(|workload| workload.name() == arguments.workload).unwrap_or_default();
             let report = pool()?.install(|| canopy_cloth::bench::run(workload, arguments.columns))?;
             json!({"columns": arguments.columns, "ms_per_step": report.ms_per_step, "stretch_mean": report.stretch_mean, "stretch_max": report.stretch_max})
+        }
+        Part::Rays => {
+            let workload = canopy_trace::bench::Workload::new(arguments.count.unwrap_or(60_000));
+            let lists = [workload.triangles.as_flattened(), workload.rays[0].as_flattened(), workload.rays[1].as_flattened()];
+            for (folder, (name, list)) in arguments.dump.iter().cycle().zip(["tris", "primary", "diffuse"].into_iter().zip(lists)) {
+                canopy_image::file::write_whole(&folder.join(format!("{name}.f32")), bytemuck::cast_slice(list))?;
+            }
+            let [camera, diffuse] = pool()?.install(|| workload.run());
+            json!({"triangles": workload.triangles.len(), "camera_mrays": camera, "diffuse_mrays": diffuse})
         }
         Part::Frame => frames(arguments, execution, library)?,
         Part::Bake => bake(execution, library)?,

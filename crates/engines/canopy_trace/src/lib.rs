@@ -3,6 +3,7 @@
 //! Fill a [`Description`], prepare it as a [`Scene`], and [`render`] it through a [`Camera`]. Paths
 //! advance in waves: each stage handles a thousand of them, eight to an instruction.
 
+pub mod bench;
 mod bsdf;
 mod bvh;
 mod camera;

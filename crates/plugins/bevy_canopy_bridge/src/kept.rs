@@ -5,9 +5,10 @@
 use bevy::{
     asset::RenderAssetUsages,
     ecs::system::SystemParam,
-    platform::collections::{HashMap, HashSet},
+    platform::collections::HashMap,
     prelude::*,
 };
+use bevy_canopy_core::Edits;
 
 pub trait Extracted: Asset + Clone {
     /// Whether it has data now, which only the render world will keep.
@@ -49,20 +50,11 @@ impl<A: Extracted> Readable<'_, A> {
     }
 }
 
-pub fn keep<A: Extracted>(mut events: MessageReader<AssetEvent<A>>, assets: Res<Assets<A>>, mut kept: ResMut<Kept<A>>) {
-    for id in touched(&mut events) {
+pub fn keep<A: Extracted>(mut edits: Edits<A>, assets: Res<Assets<A>>, mut kept: ResMut<Kept<A>>) {
+    for &id in edits.read_all().iter() {
         match assets.get(id).filter(|asset| asset.is_leaving()) {
             Some(asset) => kept.0.insert(id, asset.clone()),
             None => kept.0.remove(&id),
         };
     }
-}
-
-/// The assets that were added, changed or dropped.
-pub fn touched<A: Asset>(events: &mut MessageReader<AssetEvent<A>>) -> HashSet<AssetId<A>> {
-    let id = |event: &AssetEvent<A>| match *event {
-        AssetEvent::Added { id } | AssetEvent::Modified { id } | AssetEvent::Removed { id } => Some(id),
-        AssetEvent::Unused { .. } | AssetEvent::LoadedWithDependencies { .. } => None,
-    };
-    events.read().filter_map(id).collect()
 }

@@ -10,7 +10,7 @@ mod texture;
 
 use bevy::{mesh::skinning::SkinnedMeshInverseBindposes, prelude::*};
 use bevy_canopy_core::{CorePlugin, ensure_asset};
-pub use kept::{Readable, touched};
+pub use kept::Readable;
 pub use material::{Converted, PLAIN, convert};
 pub use shape::{Pose, Shape};
 pub use shot::{Lighting, Panel, Surroundings, Viewer, ViewerItem};

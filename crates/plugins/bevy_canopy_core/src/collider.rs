@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bevy::{platform::collections::HashMap, prelude::*};
 use canopy_math::collider::{Shape, Shell, Solid, blend_poses};
 
-use crate::{CanopySystems, Clock, Problems, Step, StepSystems, positions, triangles};
+use crate::{CanopySystems, Clock, Edits, Problems, Step, StepSystems, positions, triangles};
 
 /// Anything faster than this, in m/s, has jumped rather than moved, and pushes nothing on its way.
 pub const TELEPORT_SPEED: f32 = 120.0;
@@ -102,17 +102,13 @@ pub(crate) fn plugin(app: &mut App) {
 fn track_colliders(
     colliders: Query<(Entity, Ref<Collider>, Option<&Mesh3d>, &GlobalTransform)>,
     meshes: Option<Res<Assets<Mesh>>>,
-    mut events: MessageReader<AssetEvent<Mesh>>,
+    mut edits: Edits<Mesh>,
     clock: Res<Clock>,
     mut tracked: ResMut<Tracked>,
     mut problems: Problems,
 ) {
     let Tracked { solids, places, shells } = &mut *tracked;
-    for event in events.read() {
-        if let AssetEvent::Modified { id } | AssetEvent::Removed { id } = event {
-            shells.remove(id);
-        }
-    }
+    edits.read_all().iter().for_each(|id| _ = shells.remove(id));
     let count = solids.len();
     solids.retain(|(entity, _)| colliders.contains(*entity));
     if solids.len() < count {

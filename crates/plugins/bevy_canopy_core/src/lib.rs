@@ -4,6 +4,7 @@
 
 mod clock;
 mod collider;
+mod edits;
 #[cfg(feature = "film")]
 mod film;
 mod foreground;
@@ -17,13 +18,11 @@ mod stats;
 mod wind;
 mod workers;
 
-use bevy::{
-    asset::AssetEventSystems, camera::visibility::VisibilitySystems, ecs::system::SystemParam,
-    platform::collections::HashSet, prelude::*,
-};
+use bevy::{asset::AssetEventSystems, camera::visibility::VisibilitySystems, prelude::*};
 pub use canopy_math::{collider::Shape, simd::SimdLimit};
 pub use clock::{Clock, Step, StepSystems};
 pub use collider::{Collider, Solids, TELEPORT_SPEED, shell};
+pub use edits::Edits;
 #[cfg(feature = "film")]
 pub use film::{Continuity, Film, Reconstruct, Reconstructed};
 pub use foreground::{Foreground, PictureHeight};
@@ -78,26 +77,6 @@ pub fn ensure_asset<A: Asset>(app: &mut App) {
         app.init_asset::<A>();
     }
     app.init_resource::<Assets<A>>().add_message::<AssetEvent<A>>();
-}
-
-/// Watches one kind of asset for edits.
-#[derive(SystemParam)]
-pub struct Edits<'w, 's, A: Asset> {
-    events: MessageReader<'w, 's, AssetEvent<A>>,
-    ids: Local<'s, HashSet<AssetId<A>>>,
-}
-
-impl<A: Asset> Edits<'_, '_, A> {
-    /// The assets that were edited since the last call.
-    pub fn read(&mut self) -> &HashSet<AssetId<A>> {
-        self.ids.clear();
-        self.ids.extend(
-            self.events
-                .read()
-                .filter_map(|event| if let AssetEvent::Modified { id } = event { Some(*id) } else { None }),
-        );
-        &self.ids
-    }
 }
 
 impl Plugin for CorePlugin {

@@ -14,8 +14,8 @@ use bevy::{
     platform::collections::{HashMap, HashSet},
     prelude::*,
 };
-use bevy_canopy_bridge::{Converted, PLAIN, Pose, Readable, Shape, Textures, convert, touched};
-use bevy_canopy_core::{Foreground, Problems, Stats, Untraced};
+use bevy_canopy_bridge::{Converted, PLAIN, Pose, Readable, Shape, Textures, convert};
+use bevy_canopy_core::{Edits, Foreground, Problems, Stats, Untraced};
 use canopy_trace::{Material, Sides};
 
 use crate::{PathTraced, TraceSystems, TracedImage};
@@ -129,11 +129,7 @@ fn update(
     cameras: Query<&TracedImage, With<PathTraced>>,
     drawn: Query<Drawn>,
     sources: Sources,
-    mut events: (
-        MessageReader<AssetEvent<Mesh>>,
-        MessageReader<AssetEvent<Image>>,
-        MessageReader<AssetEvent<StandardMaterial>>,
-    ),
+    mut edits: (Edits<Mesh>, Edits<Image>, Edits<StandardMaterial>),
     mut removals: Removals,
     mut stats: ResMut<Stats>,
     mut problems: Problems,
@@ -147,8 +143,7 @@ fn update(
         mirror.textures = sources.textures.emptied();
     }
     stats.time("mirror_ms", || {
-        let (meshes, mut images, mut materials) =
-            (touched(&mut events.0), touched(&mut events.1), touched(&mut events.2));
+        let (meshes, images, materials) = (edits.0.read_all(), edits.1.read_all(), edits.2.read_all());
         // A screen that shows a traced picture follows it only while something else moves, or no
         // camera that sees it could converge.
         if !mirror.stirred {
@@ -156,7 +151,7 @@ fn update(
         }
         let mirror = &mut *mirror;
         (mirror.restyled, mirror.stirred, mirror.changed) = (false, false, Vec::new());
-        mirror.textures.forget(&images);
+        mirror.textures.forget(images);
         if !images.is_empty() {
             materials.extend(
                 mirror

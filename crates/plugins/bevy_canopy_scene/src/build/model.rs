@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use bevy::{
+    animation::AnimationTargetId,
+    platform::collections::HashSet,
     asset::{AssetPath, RecursiveDependencyLoadState, io::file::FileAssetReader},
     light::RectLight,
     prelude::*,
@@ -97,22 +99,24 @@ fn advance(world: &mut World, object: Entity) -> Result<bool, String> {
     {
         return Ok(false);
     }
-    let secs = clip
-        .as_ref()
-        .and_then(|clip| world.resource::<Assets<AnimationClip>>().get(clip))
-        .map_or(0.0, AnimationClip::duration);
+    let playing = clip.as_ref().and_then(|clip| world.resource::<Assets<AnimationClip>>().get(clip));
+    let secs = playing.map_or(0.0, AnimationClip::duration);
+    let moved: HashSet<AnimationTargetId> = playing.iter().flat_map(|clip| clip.curves().keys()).copied().collect();
     let graph = clip
         .map(AnimationGraph::from_clip)
         .map(|(graph, node)| (world.resource_mut::<Assets<AnimationGraph>>().add(graph), node));
     for (place, entity) in (0..).zip(family(world, root)) {
         let mut entity = world.entity_mut(entity);
+        if entity.get().is_some_and(|target| moved.contains::<AnimationTargetId>(target)) {
+            entity.insert(Unbaked);
+        }
         if let Some(mut camera) = entity.get_mut::<Camera>() {
             let first = std::mem::take(&mut camera.is_active);
             entity.insert(ModelCamera(if first { -1 } else { place }));
         }
         if let (Some(mut player), Some((graph, node))) = (entity.get_mut::<AnimationPlayer>(), &graph) {
             player.play(*node).pause();
-            entity.insert((AnimationGraphHandle(graph.clone()), Playing { node: *node, secs }, Unbaked));
+            entity.insert((AnimationGraphHandle(graph.clone()), Playing { node: *node, secs }));
         }
     }
     world.get_mut::<Model>(object).into_iter().for_each(|mut model| model.settled = true);

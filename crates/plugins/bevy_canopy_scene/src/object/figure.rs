@@ -161,7 +161,7 @@ impl Figure {
             Self::Sphere { radius } => Sphere::new(radius).mesh().uv(ROUND, ROUND / 2),
             Self::Box { size } => Cuboid::from_size(size).into(),
             Self::Plane { size } => Plane3d::new(Vec3::Y, size / 2.0).into(),
-            Self::Cylinder { radius, height } => Cylinder::new(radius, height).into(),
+            Self::Cylinder { radius, height } => Cylinder::new(radius, height).mesh().resolution(2 * ROUND).build(),
             Self::Capsule { radius, length } => Capsule3d::new(radius, length).into(),
             Self::Torus { major_radius, minor_radius } => {
                 Torus { minor_radius, major_radius }.mesh().major_resolution(64).minor_resolution(16).build()

@@ -6,7 +6,7 @@ use bevy_canopy_cloth::{Cloth, ClothLayout};
 use bevy_canopy_core::{Collider, Wind};
 use bevy_canopy_fluid::{Emitter, Fluid};
 use bevy_canopy_ghosts::Ghosts;
-use bevy_canopy_scene::SceneSettings;
+use bevy_canopy_scene::{Object, SceneSettings};
 use bevy_egui::egui::{Label, ProgressBar, RichText, Ui};
 
 use super::components;
@@ -50,7 +50,10 @@ fn glance(ui: &mut Ui, settings: &mut SceneSettings, editor: Editor) {
         }
         ui.checkbox(&mut settings.ghosts.enabled, "Ghosts");
     });
-    for (name, object) in settings.objects.iter_mut().filter(|(_, object)| object.enabled) {
+    let has_switches = |name: &str, object: &Object| {
+        object.hanging.is_some() || object.cloth.is_some() || object.emitter.is_some() || name == "sphere"
+    };
+    for (name, object) in settings.objects.iter_mut().filter(|(name, object)| object.enabled && has_switches(name, object)) {
         ui.push_id(name, |ui| {
             if let Some(hanging) = &mut object.hanging {
                 editor.fields(ui, hanging, &["kind"]);
