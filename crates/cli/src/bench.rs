@@ -132,8 +132,11 @@ fn measure(part: Part, arguments: &Arguments, execution: Execution, library: &Li
         }
         Part::Rays => {
             let workload = canopy_trace::bench::Workload::new(arguments.count.unwrap_or(60_000));
-            let lists = [workload.triangles.as_flattened(), workload.rays[0].as_flattened(), workload.rays[1].as_flattened()];
-            for (folder, (name, list)) in arguments.dump.iter().cycle().zip(["tris", "primary", "diffuse"].into_iter().zip(lists)) {
+            let lists =
+                [workload.triangles.as_flattened(), workload.rays[0].as_flattened(), workload.rays[1].as_flattened()];
+            for (folder, (name, list)) in
+                arguments.dump.iter().cycle().zip(["tris", "primary", "diffuse"].into_iter().zip(lists))
+            {
                 canopy_image::file::write_whole(&folder.join(format!("{name}.f32")), bytemuck::cast_slice(list))?;
             }
             let [camera, diffuse] = pool()?.install(|| workload.run());

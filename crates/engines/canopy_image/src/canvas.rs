@@ -49,7 +49,11 @@ impl<const N: usize> Canvas<N> {
     pub fn at<S: Simd>(&self, span: Span<S>) -> Tap<'_, S, N> {
         let row = span.y.min(self.size.y as i32 - 1).max(0) as usize;
         let column = ((span.x + LANES as i32).max(0) as usize).min(self.stride - LANES);
-        let values = &self.values()[row * N * self.stride + column..][..(N - 1) * self.stride + LANES];
+        let start = row * N * self.stride + column;
+        assert!(self.size.y > 0, "the canvas is empty");
+        // SAFETY: `rows` made `size.y` rows of `N * stride` floats. The row is held below `size.y`, and
+        // the column to `stride - LANES`. These checks were a third of a filter's instructions.
+        let values = unsafe { self.values().get_unchecked(start..start + (N - 1) * self.stride + LANES) };
         Tap { simd: span.simd, values, stride: self.stride }
     }
 

@@ -61,8 +61,18 @@ fn read_past_edge(row: &[f32], x: i32) -> [f32; LANES] {
     std::array::from_fn(|lane| row[((x + lane as i32).max(0) as usize).min(row.len() - 1)])
 }
 
-/// The offsets of a pixel's eight neighbours. Those at `i` and `7 - i` are opposite.
-pub(crate) const NEIGHBOURS: [(i32, i32); 8] = [(-1, -1), (0, -1), (1, -1), (-1, 0), (1, 0), (-1, 1), (0, 1), (1, 1)];
+/// Repeats a block for the offset of each of a pixel's eight neighbours. Unlike a loop, it lets the
+/// compiler find each row once.
+macro_rules! around {
+    (|$dx:ident, $dy:ident| $body:block) => {
+        $crate::span::around!(@ $dx, $dy, $body; (-1, -1), (0, -1), (1, -1), (-1, 0), (1, 0), (-1, 1), (0, 1), (1, 1))
+    };
+    (@ $dx:ident, $dy:ident, $body:block; $($offset:expr),*) => {$({
+        let ($dx, $dy): (i32, i32) = $offset;
+        $body
+    })*};
+}
+pub(crate) use around;
 
 /// A positive number to a power.
 #[inline(always)]

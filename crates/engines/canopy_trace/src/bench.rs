@@ -31,7 +31,8 @@ fn unit(seed: u32) -> f32 {
 /// Two triangles for each cell of a grid over the unit square.
 fn patch(cells: u32, point: impl Fn(Vec2) -> Vec3) -> Vec<[Vec3; 3]> {
     let quad = |cell: u32| {
-        let corner = |step: Vec2| point((Vec2::new((cell % cells) as f32, (cell / cells) as f32) + step) / cells as f32);
+        let corner =
+            |step: Vec2| point((Vec2::new((cell % cells) as f32, (cell / cells) as f32) + step) / cells as f32);
         let [a, b, c, d] = [Vec2::ZERO, Vec2::X, Vec2::ONE, Vec2::Y].map(corner);
         [[a, b, c], [a, c, d]]
     };
@@ -52,14 +53,19 @@ impl Workload {
                 centre + out * (0.45 + 0.06 * (out * 7.0 + centre).map(f32::sin).element_product())
             })
         };
-        let [walls, blobs]: [Vec<[Vec3; 3]>; 2] = [(0..6).flat_map(wall).collect(), (0..BLOBS).flat_map(blob).collect()];
+        let [walls, blobs]: [Vec<[Vec3; 3]>; 2] =
+            [(0..6).flat_map(wall).collect(), (0..BLOBS).flat_map(blob).collect()];
         let instance = |triangles: &Vec<[Vec3; 3]>| {
             let corners = (0..triangles.len() as u32).map(|one| [0, 1, 2].map(|corner| 3 * one + corner)).collect();
             let mesh = Mesh::new(Vertices { positions: triangles.concat(), ..Vertices::default() }, corners);
             Instance::new(Arc::new(mesh), Arc::default(), Affine3A::IDENTITY)
         };
-        let scene = Scene::new(Description { instances: vec![instance(&walls), instance(&blobs)], ..Description::default() }, Vec3::ZERO);
-        let through = |pixel: u32| Vec3::new((pixel % 448) as f32 - 223.5, 167.5 - (pixel / 448) as f32, -336.0).normalize();
+        let scene = Scene::new(
+            Description { instances: vec![instance(&walls), instance(&blobs)], ..Description::default() },
+            Vec3::ZERO,
+        );
+        let through =
+            |pixel: u32| Vec3::new((pixel % 448) as f32 - 223.5, 167.5 - (pixel / 448) as f32, -336.0).normalize();
         let camera: Vec<[Vec3; 2]> = (0..448 * 336).map(|pixel| [Vec3::Z * 3.9, through(pixel)]).collect();
         let (mut bounces, mut hits) = (Vec::new(), Hits::default());
         for (wave, rays) in streams(&camera).iter().zip(camera.chunks(WAVE)) {
@@ -68,7 +74,8 @@ impl Workload {
                 let [a, b, c] = scene.placed[hits.instance[ray] as usize].corners(hits.triangle[ray]);
                 let normal = (b - a).cross(c - a).normalize();
                 let normal = normal * -normal.dot(direction).signum();
-                let turned = (normal * 1.001 + fibonacci_direction(hash(bounces.len() as u32) % 4096, 4096)).normalize();
+                let turned =
+                    (normal * 1.001 + fibonacci_direction(hash(bounces.len() as u32) % 4096, 4096)).normalize();
                 bounces.push([origin + direction * hits.distance[ray] + normal * 1e-3, turned]);
             }
         }
@@ -81,7 +88,9 @@ impl Workload {
             let (waves, mut hits) = (streams(&self.rays[set]), Hits::default());
             let mut secs = [(); 7].map(|()| {
                 let start = Instant::now();
-                waves.iter().for_each(|wave| hits.find::<{ query::NEAREST }>(&self.scene, Rays::new(wave, 0).coherent(set == 0)));
+                waves.iter().for_each(|wave| {
+                    hits.find::<{ query::NEAREST }>(&self.scene, Rays::new(wave, 0).coherent(set == 0))
+                });
                 start.elapsed().as_secs_f64()
             });
             secs.sort_by(f64::total_cmp);

@@ -2,12 +2,7 @@
 //!
 //! A camera may become traced long after such an asset was extracted, so each is copied on arrival.
 
-use bevy::{
-    asset::RenderAssetUsages,
-    ecs::system::SystemParam,
-    platform::collections::HashMap,
-    prelude::*,
-};
+use bevy::{asset::RenderAssetUsages, ecs::system::SystemParam, platform::collections::HashMap, prelude::*};
 use bevy_canopy_core::Edits;
 
 pub trait Extracted: Asset + Clone {

@@ -9,7 +9,7 @@ use super::{Reconstruction, Surface, Surfaces, albedo, channel};
 use crate::{
     Frame, Rgb,
     canvas::{Canvas, Displaced},
-    span::{NEIGHBOURS, Span, paint},
+    span::{Span, around, paint},
 };
 
 const VARIANCE: usize = 3;
@@ -70,13 +70,13 @@ fn filter<S: Simd>(span: Span<S>, light: &Canvas<4>, surfaces: &Surfaces, round:
     if !surface.is_sky().all_true() {
         let (luminance, own_variance) = (sum.luminance(), variance);
         // A pixel that holds many samples of two surfaces has a short normal, and draws on both.
-        let mixed =
-            surface.normal.dot(surface.normal).simd_lt(0.92) & M8::splat(span.simd, round == 0) & !surface.is_sky();
-        for (dx, dy) in NEIGHBOURS {
+        let mixed = surface.normal.dot(surface.normal).simd_lt(0.92) & !surface.is_sky();
+        let mixes = round < 2 && mixed.any_true();
+        around!(|dx, dy| {
             let (there, kernel) = (span.moved(dx * step, dy * step), if dx * dy == 0 { 0.75 } else { 0.5 });
             let (other, mut likeness) =
                 (light.at(there), surface.likeness(surfaces.at(there), 1.5 * step as f32, SHARPNESS));
-            if mixed.any_true() {
+            if mixes {
                 likeness =
                     mixed.select(surface.normal.dot(surfaces.at(there).vector(channel::NORMAL)).max(0.0), likeness);
             }
@@ -87,7 +87,7 @@ fn filter<S: Simd>(span: Span<S>, light: &Canvas<4>, surfaces: &Surfaces, round:
             let weight = closeness * closeness * likeness * kernel;
             sum = other.vector(0).mul_add(weight, sum);
             (variance, total) = (other.get(VARIANCE).mul_add(weight * weight, variance), total + weight);
-        }
+        });
     }
     let scale = total.recip();
     [sum.x * scale, sum.y * scale, sum.z * scale, variance * scale * scale]
@@ -100,10 +100,10 @@ fn settle<S: Simd>(span: Span<S>, frame: &Frame, filtered: &Canvas<3>, before: O
     let own = filtered.at(span).vector(0);
     let Some(before) = before else { return own };
     let (mut low, mut high) = (own, own);
-    for (dx, dy) in NEIGHBOURS {
+    around!(|dx, dy| {
         let other = filtered.at(span.moved(dx, dy)).vector(0);
         (low, high) = (low.min(other), high.max(other));
-    }
+    });
     let groups = Displaced::new(span, [span.read(&frame.motion[0]), span.read(&frame.motion[1])], span.within_width());
     let ([across, down], mut old) = (groups.fraction, own);
     for (corner, group) in groups {

@@ -9,7 +9,7 @@ use super::{DARKEST, Reconstruction, Surface, Surfaces};
 use crate::{
     Frame,
     canvas::{Canvas, Displaced},
-    span::{NEIGHBOURS, Span, pixel_count, put},
+    span::{Span, around, pixel_count, put},
 };
 
 const MOMENT: usize = 3;
@@ -99,14 +99,14 @@ impl Blend<'_> {
         }
         let (mut low, mut high, mut count, mut sum, mut squares) =
             (fresh, fresh, one, luminance, luminance * luminance);
-        for (dx, dy) in NEIGHBOURS {
+        around!(|dx, dy| {
             let alike = surface.likeness(self.surfaces[0].at(span.moved(dx, dy)), 1.5, SHARPNESS).simd_gt(0.0);
             let light = V8::select(alike, self.fresh.at(span.moved(dx, dy)).vector(0), fresh);
             let luminance = masked(alike, light.luminance());
             (low, high) = (low.min(light), high.max(light));
             (count, sum, squares) =
                 (count + masked(alike, one), sum + luminance, luminance.mul_add(luminance, squares));
-        }
+        });
         let mean = sum / count;
         // A pixel with no like neighbour has an unknown variance, which is taken to be large.
         let spatial = count.simd_gt(1.0).select((squares - sum * mean).max(0.0) / (count - 1.0), squares);
@@ -129,7 +129,7 @@ impl Blend<'_> {
             // Where few paths find light, nine often miss it, and their bound alone would darken the surface.
             let sparse = old_variance.simd_gt(before * before * 0.5) & (old - high).max_element().simd_gt(0.0);
             if sparse.any_true() {
-                high = V8::select(sparse, self.brightest_further_out(span, &surface, high), high);
+                high = V8::select(sparse, self.brightest_further_out(span, &surface, high, old.masked(sparse)), high);
             }
             let bounded = old.max(low).min(high);
             let after = bounded.luminance();
@@ -145,14 +145,23 @@ impl Blend<'_> {
         ([light.x, light.y, light.z, moment, masked(eligible, age)], [light.x, light.y, light.z, variance])
     }
 
-    /// Raises `high` to the light on the same surface two and three pixels away.
+    /// Raises `high` to the light on the same surface two pixels away, and then three, if it is under `needed`.
     #[inline(always)]
-    fn brightest_further_out<S: Simd>(&self, span: Span<S>, surface: &Surface<S>, mut high: V8<S>) -> V8<S> {
+    fn brightest_further_out<S: Simd>(
+        &self,
+        span: Span<S>,
+        surface: &Surface<S>,
+        mut high: V8<S>,
+        needed: V8<S>,
+    ) -> V8<S> {
         for reach in [2, 3] {
-            for (dx, dy) in NEIGHBOURS {
+            around!(|dx, dy| {
                 let there = span.moved(dx * reach, dy * reach);
                 let alike = surface.likeness(self.surfaces[0].at(there), 1.5 * reach as f32, SHARPNESS).simd_gt(0.0);
                 high = high.max(self.fresh.at(there).vector(0).masked(alike));
+            });
+            if !(needed - high).max_element().simd_gt(0.0).any_true() {
+                break;
             }
         }
         high
@@ -188,6 +197,9 @@ impl Blend<'_> {
                     sums[channel] = old.get(channel).mul_add(weight, sums[channel]);
                 }
                 total += weight;
+                if (total.simd_ge(1.0) | !group).all_true() {
+                    break;
+                }
             }
         }
         let scale = total.max(1e-20).recip();

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use bevy::{
     animation::AnimationTargetId,
-    platform::collections::HashSet,
     asset::{AssetPath, RecursiveDependencyLoadState, io::file::FileAssetReader},
     light::RectLight,
+    platform::collections::HashSet,
     prelude::*,
     world_serialization::{WorldInstance, WorldInstanceSpawner},
 };

@@ -53,7 +53,9 @@ fn glance(ui: &mut Ui, settings: &mut SceneSettings, editor: Editor) {
     let has_switches = |name: &str, object: &Object| {
         object.hanging.is_some() || object.cloth.is_some() || object.emitter.is_some() || name == "sphere"
     };
-    for (name, object) in settings.objects.iter_mut().filter(|(name, object)| object.enabled && has_switches(name, object)) {
+    for (name, object) in
+        settings.objects.iter_mut().filter(|(name, object)| object.enabled && has_switches(name, object))
+    {
         ui.push_id(name, |ui| {
             if let Some(hanging) = &mut object.hanging {
                 editor.fields(ui, hanging, &["kind"]);

@@ -31,6 +31,8 @@ struct Strokes {
     sin: [f32; LANES],
     half_length: [f32; LANES],
     half_width: [f32; LANES],
+    /// One over the cosine, the sine, the half length and the half width.
+    inverses: [[f32; LANES]; 4],
     bend: [f32; LANES],
     opacity: [f32; LANES],
     /// Shifts the pattern of the bristles.
@@ -167,6 +169,12 @@ fn plan<S: Simd>(
         sin: sin.to_array(),
         half_length: half_length.to_array(),
         half_width: half_width.to_array(),
+        inverses: [
+            cos.max(1e-3).recip().to_array(),
+            sin.abs().max(1e-3).copysign(sin).recip().to_array(),
+            half_length.recip().to_array(),
+            half_width.recip().to_array(),
+        ],
         bend: bend.to_array(),
         opacity: opacity.to_array(),
         phase: dice.roll().to_array(),
@@ -184,7 +192,7 @@ impl Strokes {
         let (middle, dy, bend) = (self.x[lane], start.y as f32 - self.y[lane], self.bend[lane]);
 
         // The columns in which the row crosses the stroke's rectangle.
-        let (per_cos, per_sin) = (1.0 / cos.max(1e-3), 1.0f32.copysign(sin) / sin.abs().max(1e-3));
+        let [per_cos, per_sin, per_length, per_width] = self.inverses.each_ref().map(|inverse| inverse[lane]);
         let ends = (-dy * sin * per_cos, half_length * per_cos);
         let sides = (dy * cos * per_sin, half_width * (1.0 + bend.abs()) * per_sin.abs());
         let left = (middle + (ends.0 - ends.1).max(sides.0 - sides.1) + 1.0) as i32;
@@ -192,7 +200,6 @@ impl Strokes {
 
         let subject = V8::splat(start.simd, Vec3::from_array(self.subject.each_ref().map(|channel| channel[lane])));
         let paint = V8::splat(start.simd, Vec3::from_array(self.paint.each_ref().map(|channel| channel[lane])));
-        let (per_length, per_width) = (1.0 / half_length, 1.0 / half_width);
         // No more bristles than the pixels can show.
         let bristles = (half_width * 0.3).min(2.6) * (0.7 + 0.3 * self.phase[lane]);
         for x in (left.max(0)..right.min(start.size.x as i32)).step_by(LANES) {
