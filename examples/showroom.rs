@@ -22,7 +22,7 @@ fn main() -> Result {
     app.world_mut().resource_mut::<EguiGlobalSettings>().auto_create_primary_context = false;
     app.world_mut().spawn((Camera2d, PrimaryEguiContext));
     let mut settings = Library::new(SCENES).load("showroom", "".as_ref())?;
-    settings.trace.samples = 256;
+    (settings.trace.samples, settings.denoise.when_converging) = (128, true);
     let comparison = Comparison::new(app.world_mut(), settings, PANE);
     app.insert_resource(comparison).add_systems(EguiPrimaryContextPass, show).run();
     Ok(())

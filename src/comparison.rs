@@ -19,8 +19,8 @@ use crate::{
     trace::{Picture, TracedImage},
 };
 
-/// Frames for the rasteriser to catch up with a change.
-const SETTLING: u32 = 4;
+/// Frames for the rasteriser to catch up with a change. Its light clusters alone take several.
+const SETTLING: u32 = 12;
 
 /// Runs the [`Comparison`] that the app holds. It needs a renderer, and [`CanopyPlugins`](crate::CanopyPlugins).
 pub struct ComparisonPlugin;
@@ -68,7 +68,7 @@ impl Comparison {
     pub fn new(world: &mut World, settings: SceneSettings, size: UVec2) -> Self {
         let images = [(); 3]
             .map(|()| world.add_asset(Image::new_target_texture(size.x, size.y, TextureFormat::Rgba8UnormSrgb, None)));
-        // Bevy's light probes reach only the cameras of layer 0.
+        // Where Bevy clusters lights on the CPU, its probes reach only the cameras of layer 0.
         let scenes = [1, 0, 2].map(|layer| world.spawn(RenderLayers::layer(layer)).id());
         if settings.baked.is_none() {
             world.entity_mut(scenes[1]).insert(settings.bake.clone());

@@ -137,6 +137,39 @@ fn a_choice_and_its_bounced_light_show_on_the_next_frame() {
 }
 
 #[test]
+fn a_rough_mirror_shows_the_room_and_follows_its_colour() {
+    let mut game = Game::new(Camera3d::default());
+    game.insert_resource(GlobalAmbientLight::NONE);
+    let (camera, sky) =
+        (game.camera, EnvironmentMapLight::solid_color(&mut game.world_mut().resource_mut(), Color::WHITE));
+    game.insert(
+        camera,
+        (Projection::default(), Transform::from_xyz(0.0, 0.0, 2.0), EnvironmentMapLight { intensity: 900.0, ..sky }),
+    );
+    let room = game.solid(
+        Cuboid::from_length(6.0).mesh().build().with_inverted_winding().unwrap().with_computed_normals(),
+        matte(0.5),
+        Vec3::ZERO,
+    );
+    game.insert(room, Name::new("room"));
+    game.world_mut().spawn((PointLight { intensity: 150_000.0, ..default() }, Transform::from_xyz(0.0, 2.0, -1.0)));
+    let mirror = game.solid(
+        Rectangle::new(1.0, 1.0),
+        StandardMaterial { metallic: 1.0, perceptual_roughness: 0.4, ..default() },
+        Vec3::ZERO,
+    );
+    game.insert(mirror, Unbaked);
+    let options =
+        Options::from_ron(r#"{"paint": (parts: ["room"], choices: {"dark": (colour: (0.1, 0.1, 0.1))})}"#).unwrap();
+    let owner = game.world_mut().spawn(options).id();
+    game.bake(owner, 4.0);
+    let grey = game.row()[32];
+    game.world_mut().get_mut::<Options>(owner).unwrap().choose("paint", "dark").unwrap();
+    let dark = game.row()[32];
+    assert!((0.05..0.4).contains(&grey) && dark < 0.25 * grey, "{grey} {dark}");
+}
+
+#[test]
 fn two_layer_glass_tints_once_and_removal_restores_the_mesh() {
     let mut game = Game::new(Camera3d::default());
     game.solid(Rectangle::new(9.0, 9.0), crate::unlit(Color::WHITE), Vec3::Z * -3.0);

@@ -8,7 +8,8 @@ use bevy::{
     platform::collections::{HashMap, HashSet},
     prelude::*,
     render::render_resource::{
-        Extent3d, TextureDataOrder, TextureDimension, TextureFormat, TextureViewDescriptor, TextureViewDimension,
+        Extent3d, TextureDataOrder, TextureDimension, TextureFormat, TextureUsages, TextureViewDescriptor,
+        TextureViewDimension,
     },
 };
 use canopy_trace::{Cube, Texels, Texture, Wrap};
@@ -144,7 +145,8 @@ pub fn cube_image(side: u32, mips: u32, format: TextureFormat, bytes: Vec<u8>) -
     let extent = Extent3d { width: side, height: side, depth_or_array_layers: 6 };
     let mut image = Image::new_uninit(extent, TextureDimension::D2, format, RenderAssetUsages::default());
     (image.data, image.data_order, image.sampler) = (Some(bytes), TextureDataOrder::MipMajor, ImageSampler::linear());
-    image.texture_descriptor.mip_level_count = mips;
+    // Where it may, Bevy copies a new version into the old texture, and then only its first mip.
+    (image.texture_descriptor.mip_level_count, image.texture_descriptor.usage) = (mips, TextureUsages::TEXTURE_BINDING);
     image.texture_view_descriptor =
         Some(TextureViewDescriptor { dimension: Some(TextureViewDimension::Cube), ..default() });
     image
