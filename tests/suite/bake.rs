@@ -247,7 +247,7 @@ fn an_option_bounces_as_a_new_bake_does() {
             assert!(switched.abs_diff_eq(expected, 0.06 * expected.x), "{switched} {expected}");
         }
     }
-    assert!(game.edit::<Options>(options).choose("walls", "rad").unwrap_err().contains("did you mean `red`"));
+    assert!(game.edit::<Options>(options).choose("walls", "redd").unwrap_err().contains("did you mean `red`"));
 }
 
 #[test]

@@ -16,7 +16,7 @@ use bevy::{
     prelude::*,
     world_serialization::{WorldInstance, WorldInstanceSpawner},
 };
-use bevy_canopy_bridge::{KeepAssets, Lighting, PLAIN, Panel, Shape, Textures, Viewer, convert};
+use bevy_canopy_bridge::{BridgeSystems, Lighting, PLAIN, Panel, Shape, Textures, Viewer, convert};
 use bevy_canopy_core::{Problems, Workers};
 use canopy_bake::{Baked, Baker, Job, Notice};
 use canopy_trace::{Coverage, Instance, Material};
@@ -65,8 +65,7 @@ impl Drop for Running {
 }
 
 pub fn plugin(app: &mut App) {
-    // By `Last`, all that was spawned in this frame has its place and its visibility.
-    app.add_systems(Last, start_bakes.after(KeepAssets)).add_observer(
+    app.add_systems(Last, start_bakes.in_set(BridgeSystems::Read)).add_observer(
         |removed: On<Remove, Bake>, mut commands: Commands| {
             commands.entity(removed.entity).try_remove::<Running>();
         },

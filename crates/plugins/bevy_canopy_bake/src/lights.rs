@@ -1,11 +1,15 @@
 //! Keeping the rasteriser from adding light that a bake already holds.
 
 use bevy::{camera::visibility::VisibilitySystems, ecs::entity::EntityHashSet, light::RectLight, prelude::*};
+use bevy_canopy_core::CanopySystems;
 
 use crate::showing::Showing;
 
 pub fn plugin(app: &mut App) {
-    app.add_systems(PostUpdate, hide_panels.after(VisibilitySystems::MarkNewlyHiddenEntitiesInvisible));
+    app.add_systems(
+        PostUpdate,
+        hide_panels.after(CanopySystems::Ghosts).after(VisibilitySystems::MarkNewlyHiddenEntitiesInvisible),
+    );
 }
 
 /// Clears a light's flag while it is `muted`, and sets it again afterwards if it was cleared here.

@@ -16,9 +16,14 @@ pub use shape::{Pose, Shape};
 pub use shot::{Lighting, Panel, Surroundings, Viewer, ViewerItem};
 pub use texture::{Textures, colours, cube_image};
 
-/// Copies the assets that the renderer is about to take. It runs in `Last`, before all that read them there.
+/// Two phases of `Last`, in order. The tracer's follow them.
 #[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct KeepAssets;
+pub enum BridgeSystems {
+    /// Copies the assets that the renderer is about to take.
+    Keep,
+    /// Reads the whole scene, once everything has its place and its visibility.
+    Read,
+}
 
 /// What [`Readable`] needs.
 pub struct BridgePlugin;
@@ -38,7 +43,8 @@ impl Plugin for BridgePlugin {
         app.init_resource::<kept::Kept<Mesh>>()
             .init_resource::<kept::Kept<Image>>()
             .init_resource::<Textures>()
-            .add_systems(Last, (kept::keep::<Mesh>, kept::keep::<Image>).in_set(KeepAssets));
+            .configure_sets(Last, (BridgeSystems::Keep, BridgeSystems::Read).chain())
+            .add_systems(Last, (kept::keep::<Mesh>, kept::keep::<Image>).in_set(BridgeSystems::Keep));
     }
 
     fn finish(&self, app: &mut App) {

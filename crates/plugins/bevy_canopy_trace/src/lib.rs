@@ -12,7 +12,7 @@ mod settings;
 mod tracer;
 
 use bevy::prelude::*;
-use bevy_canopy_bridge::{BridgePlugin, KeepAssets};
+use bevy_canopy_bridge::{BridgePlugin, BridgeSystems};
 pub use finish::{Finish, Oil, ToneMapper, Vintage};
 pub use picture::{Converged, FrameTraced, Picture, TracedImage};
 pub use settings::{PathTraced, Sizing, TraceMode};
@@ -34,7 +34,7 @@ impl Plugin for PathTracePlugin {
         BridgePlugin::ensure(app);
         app.add_message::<FrameTraced>()
             .add_message::<Converged>()
-            .configure_sets(Last, (KeepAssets, TraceSystems::Mirror, TraceSystems::Launch).chain())
+            .configure_sets(Last, (BridgeSystems::Read, TraceSystems::Mirror, TraceSystems::Launch).chain())
             .add_plugins((finish::plugin, mirror::plugin, tracer::plugin, screen::plugin));
     }
 
