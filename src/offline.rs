@@ -82,6 +82,10 @@ impl Renderer {
         app.world_mut().resource_mut::<Clock>().max_steps = u32::MAX;
         app.finish();
         app.cleanup();
+        // The engines have threads of their own, and the systems are too short to be worth waking others.
+        for (_, schedule) in app.world_mut().resource_mut::<Schedules>().iter_mut() {
+            schedule.set_executor(bevy::ecs::schedule::SingleThreadedExecutor::new());
+        }
         (settings.trace.enabled, settings.trace.mode) = (true, TraceMode::Hold);
         settings.camera.get_or_insert_default();
         let mut renderer = Self { scene: app.world_mut().spawn(settings).id(), app };

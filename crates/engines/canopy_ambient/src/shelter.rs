@@ -73,7 +73,7 @@ impl Shelter {
 
     /// The height of the highest surface over or under each point.
     #[inline(always)]
-    pub fn height<S: Simd>(&self, points: V8<S>) -> F8<S> {
+    pub fn height<S: Simd>(&self, points: Vw<S>) -> Fw<S> {
         let open = splat(points.x.simd, OPEN);
         if self.heights.is_empty() {
             return open;
@@ -81,7 +81,7 @@ impl Shelter {
         let Grid { origin, cell } = self.grid;
         let (x, z) = (((points.x - origin.x) * cell.recip()).floor(), ((points.z - origin.y) * cell.recip()).floor());
         let inside = x.min(z).simd_ge(0.0) & x.max(z).simd_lt(CELLS as f32);
-        inside.select(gather(&self.heights, z.mul_add(CELLS as f32, x).to_int::<I8<S>>().bitcast()), open)
+        inside.select(gather(&self.heights, z.mul_add(CELLS as f32, x).to_int::<Iw<S>>().bitcast()), open)
     }
 }
 
@@ -110,9 +110,9 @@ impl Grid {
                 for first in (low.x as usize / LANES * LANES..=high.x as usize).step_by(LANES) {
                     let x = (lane_numbers(simd) + (first as f32 + 0.5)).mul_add(self.cell, self.origin.x);
                     let z = splat(simd, (row as f32 + 0.5) * self.cell + self.origin.y);
-                    let mut point = V8::new(x, splat(simd, top), z);
+                    let mut point = Vw::new(x, splat(simd, top), z);
                     let mut found = load(simd, heights, row * CELLS + first);
-                    let mut seeking = M8::splat(simd, true);
+                    let mut seeking = Mw::splat(simd, true);
                     for _ in 0..DESCENT_STEPS {
                         let contact = posed.contact(point);
                         let (distance, up) = (contact.distance, contact.normal.y);
@@ -181,7 +181,7 @@ mod tests {
     fn height(solids: &[Solid], sheets: &[&Surface], point: Vec3) -> f32 {
         let mut shelter = Shelter::default();
         shelter.update(Bounds { min: Vec3::splat(-4.0), max: Vec3::splat(4.0) }, 8.0, solids, sheets);
-        dispatch!(simd => shelter.height(V8::splat(simd, point))[0])
+        dispatch!(simd => shelter.height(Vw::splat(simd, point))[0])
     }
 
     #[test]

@@ -14,7 +14,7 @@ use rayon::prelude::*;
 
 use crate::{Follow, Particles, shelter::Shelter};
 
-/// Blocks of eight particles in one thread's share of work.
+/// Blocks of sixteen particles in one thread's share of work.
 const SHARE: usize = 512;
 /// Particles that lose their grant die within this time, in seconds.
 const DRAIN_SECS: f32 = 1.5;
@@ -142,12 +142,12 @@ impl Swarm {
 
     /// Brings points back into the box, if it is one that repeats.
     #[inline(always)]
-    fn wrapped<S: Simd>(&self, points: V8<S>) -> V8<S> {
+    fn wrapped<S: Simd>(&self, points: Vw<S>) -> Vw<S> {
         if self.particles.follow == Follow::Entity {
             return points;
         }
         let boxes = (points - self.stage.centre) * self.particles.region.recip();
-        let whole = V8::new(boxes.x.round_ties_even(), boxes.y.round_ties_even(), boxes.z.round_ties_even());
+        let whole = Vw::new(boxes.x.round_ties_even(), boxes.y.round_ties_even(), boxes.z.round_ties_even());
         points - whole * self.particles.region
     }
 }

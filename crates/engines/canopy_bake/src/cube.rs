@@ -45,8 +45,8 @@ pub fn blur(from: u32, channels: usize, values: &[f32], side: u32, roughness: f3
     blurred.par_chunks_mut(channels).with_min_len(16).enumerate().for_each(|(texel, sums)| {
         let (normal, mut total) = (direction(side, texel as u32, Vec2::splat(0.5)), 0.0);
         dispatch!(simd => for first in (0..towards.len()).step_by(LANES) {
-            let light = V8::new(load_partial(simd, &x, first), load_partial(simd, &y, first), load_partial(simd, &z, first));
-            let (cosine, longest) = (light.dot(V8::splat(simd, normal)), light.abs().max_element());
+            let light = Vw::new(load_partial(simd, &x, first), load_partial(simd, &y, first), load_partial(simd, &z, first));
+            let (cosine, longest) = (light.dot(Vw::splat(simd, normal)), light.abs().max_element());
             let lobe = splat(simd, squared) / cosine.mul_add(0.5, 0.5).mul_add(squared - 1.0, 1.0);
             let weights = lobe * lobe * cosine * longest * longest * longest;
             for lane in set_lanes(weights.simd_gt(3e-4)) {

@@ -108,7 +108,7 @@ impl Layered {
                     }
                 }
                 for (x, texels) in (0..).step_by(LANES).zip(texels.chunks_mut(LANES)) {
-                    let colour = V8::new(load_partial(simd, &rows[0], x), load_partial(simd, &rows[1], x), load_partial(simd, &rows[2], x));
+                    let colour = Vw::new(load_partial(simd, &rows[0], x), load_partial(simd, &rows[1], x), load_partial(simd, &rows[2], x));
                     texels.iter_mut().zip(encode(colour).to_array()).for_each(|(texel, bits)| *texel = bits);
                 }
             });
@@ -133,14 +133,14 @@ fn enlarge(plane: &[f32], y: usize, row: &mut [f32]) {
 
 /// Nine bits for each channel, and five for the exponent that they share.
 #[inline(always)]
-fn encode<S: Simd>(colour: V8<S>) -> U8<S> {
+fn encode<S: Simd>(colour: Vw<S>) -> Uw<S> {
     let simd = colour.x.simd;
     let colour = colour
         .masked(colour.element_sum().abs().simd_lt(f32::MAX))
-        .max(V8::zero(simd))
-        .min(V8::uniform(splat(simd, BRIGHTEST)));
+        .max(Vw::zero(simd))
+        .min(Vw::uniform(splat(simd, BRIGHTEST)));
     let exponent = ((colour.max_element().to_bits() + 0x4000) >> 23).max(111);
-    let scale: F8<S> = ((U8::splat(simd, 262) - exponent) << 23).bitcast();
+    let scale: Fw<S> = ((Uw::splat(simd, 262) - exponent) << 23).bitcast();
     let steps = colour * scale + 0.5;
     to_index(steps.x) | (to_index(steps.y) << 9) | (to_index(steps.z) << 18) | ((exponent - 111) << 27)
 }

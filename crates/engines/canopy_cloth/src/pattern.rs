@@ -39,7 +39,7 @@ pub enum PatternError {
 
 /// A mesh, prepared as cloth. Vertices that lie together become one particle.
 ///
-/// Particles are ordered so that each run of eight lies close together, and so does each patch: a
+/// Particles are ordered so that each run of sixteen lies close together, and so does each patch: a
 /// longer run, which one thread solves. Patches depend on the mesh alone, never on the thread count.
 #[derive(Debug)]
 pub struct Pattern {
@@ -142,7 +142,7 @@ fn check(positions: &[Vec3], triangles: &[[u32; 3]]) -> Result<f32, PatternError
     }
 }
 
-/// Splits at the median of the longest axis, first into patches and then into runs of eight.
+/// Splits at the median of the longest axis, first into patches and then into runs of sixteen.
 fn cluster(order: &mut [u32], position: &impl Fn(u32) -> Vec3, patch_size: usize) {
     if order.len() > LANES {
         let unit = if order.len() > patch_size { patch_size } else { LANES };

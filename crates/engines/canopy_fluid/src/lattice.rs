@@ -90,14 +90,14 @@ impl Lattice {
         slices.iter().fold([0.0; 2], |[a, b], (_, sums)| [a + sums[0], b + sums[1]])
     }
 
-    /// The groups of eight cells in a slice.
+    /// The groups of sixteen cells in a slice.
     #[inline(always)]
     pub fn groups<S: Simd>(self, simd: S, z: usize) -> impl Iterator<Item = Cells<S>> {
         (0..self.slice).step_by(LANES).map(move |offset| Cells { simd, lattice: self, z, offset })
     }
 }
 
-/// Eight cells that follow each other in a slice.
+/// Sixteen cells that follow each other in a slice.
 #[derive(Clone, Copy)]
 pub struct Cells<S: Simd> {
     pub simd: S,
@@ -107,22 +107,22 @@ pub struct Cells<S: Simd> {
     pub offset: usize,
 }
 
-/// A field at eight cells, and at their neighbours below and above along each axis.
+/// A field at sixteen cells, and at their neighbours below and above along each axis.
 #[derive(Clone, Copy)]
 pub struct Star<S: Simd> {
-    pub here: F8<S>,
-    pub below: V8<S>,
-    pub above: V8<S>,
+    pub here: Fw<S>,
+    pub below: Vw<S>,
+    pub above: Vw<S>,
 }
 
 impl<S: Simd> Cells<S> {
     #[inline(always)]
-    pub fn splat(self, value: f32) -> F8<S> {
+    pub fn splat(self, value: f32) -> Fw<S> {
         splat(self.simd, value)
     }
 
     #[inline(always)]
-    pub fn get(self, field: &[f32]) -> F8<S> {
+    pub fn get(self, field: &[f32]) -> Fw<S> {
         load(self.simd, field, (self.z + 1) * self.lattice.slice + self.offset)
     }
 
@@ -134,20 +134,20 @@ impl<S: Simd> Cells<S> {
         for (value, start) in
             values.iter_mut().zip([slice, slice - 1, slice - row, 0, slice + 1, slice + row, 2 * slice])
         {
-            // SAFETY: `1 <= row <= slice`, so no start is past `2 * slice`, and the window has eight
+            // SAFETY: `1 <= row <= slice`, so no start is past `2 * slice`, and the window has sixteen
             // floats beyond that. One bounds check stands in for seven in every stencil.
-            *value = F8::from_slice(self.simd, unsafe { window.get_unchecked(start..start + LANES) });
+            *value = Fw::from_slice(self.simd, unsafe { window.get_unchecked(start..start + LANES) });
         }
         let [here, a, b, c, d, e, f] = values;
-        Star { here, below: V8::new(a, b, c), above: V8::new(d, e, f) }
+        Star { here, below: Vw::new(a, b, c), above: Vw::new(d, e, f) }
     }
 
     /// Their middles in grid space, where the box runs from zero to its size.
     #[inline(always)]
-    pub fn place(self) -> V8<S> {
+    pub fn place(self) -> Vw<S> {
         let (along, row) = (lane_numbers(self.simd) + (self.offset as f32 + 0.5), self.lattice.row as f32);
         let y = (along * row.recip()).trunc();
-        V8::new(y.mul_add(-row, along - 1.0), y - 0.5, self.splat(self.z as f32 - 0.5))
+        Vw::new(y.mul_add(-row, along - 1.0), y - 0.5, self.splat(self.z as f32 - 0.5))
     }
 }
 
@@ -173,7 +173,7 @@ macro_rules! pass {
 pub(crate) use pass;
 
 #[inline(always)]
-pub fn read<S: Simd, const N: usize>(cells: Cells<S>, parts: &[&mut [f32]; N]) -> [F8<S>; N] {
+pub fn read<S: Simd, const N: usize>(cells: Cells<S>, parts: &[&mut [f32]; N]) -> [Fw<S>; N] {
     let mut values = [cells.splat(0.0); N];
     for (value, part) in values.iter_mut().zip(parts) {
         *value = load(cells.simd, part, cells.offset);
@@ -182,7 +182,7 @@ pub fn read<S: Simd, const N: usize>(cells: Cells<S>, parts: &[&mut [f32]; N]) -
 }
 
 #[inline(always)]
-pub fn write<S: Simd, const N: usize>(cells: Cells<S>, parts: &mut [&mut [f32]; N], values: [F8<S>; N]) {
+pub fn write<S: Simd, const N: usize>(cells: Cells<S>, parts: &mut [&mut [f32]; N], values: [Fw<S>; N]) {
     for (value, part) in values.into_iter().zip(parts) {
         store(value, part, cells.offset);
     }
@@ -190,6 +190,6 @@ pub fn write<S: Simd, const N: usize>(cells: Cells<S>, parts: &mut [&mut [f32]; 
 
 /// The result of a pass that sums nothing.
 #[inline(always)]
-pub fn plain<S: Simd, const N: usize>(values: [F8<S>; N]) -> ([F8<S>; N], [F8<S>; 2]) {
+pub fn plain<S: Simd, const N: usize>(values: [Fw<S>; N]) -> ([Fw<S>; N], [Fw<S>; 2]) {
     (values, [splat(values[0].simd, 0.0); 2])
 }

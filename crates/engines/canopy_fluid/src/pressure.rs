@@ -46,13 +46,13 @@ impl Level {
     }
 
     #[inline(always)]
-    fn product<S: Simd>(&self, cells: Cells<S>, vector: &[f32]) -> F8<S> {
+    fn product<S: Simd>(&self, cells: Cells<S>, vector: &[f32]) -> Fw<S> {
         let (star, diagonal) = (cells.star(vector), cells.get(&self.diagonal));
         masked(diagonal.simd_gt(0.0), star.here.mul_sub(diagonal, (star.below + star.above).element_sum()))
     }
 
     #[inline(always)]
-    fn scaled<S: Simd>(&self, cells: Cells<S>, residual: F8<S>, weight: f32) -> F8<S> {
+    fn scaled<S: Simd>(&self, cells: Cells<S>, residual: Fw<S>, weight: f32) -> Fw<S> {
         let diagonal = cells.get(&self.diagonal);
         masked(diagonal.simd_gt(0.0), residual * weight / diagonal)
     }
@@ -173,14 +173,14 @@ impl Poisson {
 
     /// What `pressure` leaves of the right-hand side, and the preconditioner's first step for it.
     #[inline(always)]
-    pub fn residual<S: Simd>(&self, cells: Cells<S>, right: F8<S>, pressure: &[f32]) -> [F8<S>; 2] {
+    pub fn residual<S: Simd>(&self, cells: Cells<S>, right: Fw<S>, pressure: &[f32]) -> [Fw<S>; 2] {
         let residual = self.within(cells, right) - self.finest.product(cells, pressure);
         [residual, self.finest.scaled(cells, residual, WEIGHTS[0])]
     }
 
     /// `values` in the cells that have an equation, and zero elsewhere.
     #[inline(always)]
-    pub fn within<S: Simd>(&self, cells: Cells<S>, values: F8<S>) -> F8<S> {
+    pub fn within<S: Simd>(&self, cells: Cells<S>, values: Fw<S>) -> Fw<S> {
         masked(cells.get(&self.finest.diagonal).simd_gt(0.0), values)
     }
 

@@ -1,27 +1,21 @@
 //! The working image of every filter.
 
-use bytemuck::{Pod, Zeroable};
 use canopy_math::wide::*;
 use glam::UVec2;
 use rayon::prelude::*;
 
 use crate::span::{Row, Span, paint};
 
-/// Keeps each row on a vector boundary.
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C, align(32))]
-struct Block([f32; LANES]);
-
 /// An image of `N` channels that can be read anywhere: outside it, its edge repeats.
 ///
-/// Each row holds one line per channel, and each line has eight copies of its end pixel on either
+/// Each row holds one line per channel, and each line has sixteen copies of its end pixel on either
 /// side. A span that starts further out equals that margin, so holding its start is exact.
 #[derive(Clone, Default)]
 pub(crate) struct Canvas<const N: usize> {
     size: UVec2,
     /// Floats in a line, margins included.
     stride: usize,
-    blocks: Vec<Block>,
+    blocks: Vec<Line>,
 }
 
 impl<const N: usize> Canvas<N> {
@@ -32,7 +26,7 @@ impl<const N: usize> Canvas<N> {
     /// The rows, to be overwritten, after giving the canvas this size.
     pub fn rows(&mut self, size: UVec2) -> impl IndexedParallelIterator<Item = CanvasRow<'_, N>> {
         let (width, stride) = (size.x as usize, (size.x as usize).next_multiple_of(LANES) + 2 * LANES);
-        self.blocks.resize(stride / LANES * N * size.y as usize, Block::default());
+        self.blocks.resize(stride / LANES * N * size.y as usize, Line::default());
         (self.size, self.stride) = (size, stride);
         bytemuck::cast_slice_mut(&mut self.blocks).par_chunks_mut(N * stride).map(move |lines| CanvasRow {
             lines,
@@ -57,14 +51,24 @@ impl<const N: usize> Canvas<N> {
         Tap { simd: span.simd, values, stride: self.stride }
     }
 
-    /// Every channel at any eight points, interpolated. Pixel centres are at whole numbers.
+    /// Fetches the pixels this many rows below a span. Lines are too short for the processor to see them coming.
     #[inline(always)]
-    pub fn sample<S: Simd>(&self, x: F8<S>, y: F8<S>) -> [F8<S>; N] {
+    pub fn expect<S: Simd>(&self, span: Span<S>, rows: i32) {
+        let first =
+            self.values().as_ptr().wrapping_add((span.y + rows) as usize * N * self.stride + span.x as usize + LANES);
+        for channel in 0..N {
+            prefetch(first.wrapping_add(channel * self.stride));
+        }
+    }
+
+    /// Every channel at any sixteen points, interpolated. Pixel centres are at whole numbers.
+    #[inline(always)]
+    pub fn sample<S: Simd>(&self, x: Fw<S>, y: Fw<S>) -> [Fw<S>; N] {
         let last = self.size.as_vec2() - 1.0;
         let (x, y) = (x.max(0.0).min(last.x), y.max(0.0).min(last.y));
         let (left, top) = (x.floor(), y.floor());
-        let (column, pitch) = (left.to_int::<U8<S>>() + LANES as u32, (N * self.stride) as u32);
-        let (upper, lower) = (top.to_int::<U8<S>>() * pitch + column, y.ceil().to_int::<U8<S>>() * pitch + column);
+        let (column, pitch) = (left.to_int::<Uw<S>>() + LANES as u32, (N * self.stride) as u32);
+        let (upper, lower) = (top.to_int::<Uw<S>>() * pitch + column, y.ceil().to_int::<Uw<S>>() * pitch + column);
         let mut channels = [x; N];
         for (index, channel) in channels.iter_mut().enumerate() {
             let values = &self.values()[index * self.stride..];
@@ -82,12 +86,12 @@ impl<const N: usize> Canvas<N> {
     }
 
     #[inline(always)]
-    fn halved<S: Simd>(&self, span: Span<S>) -> [F8<S>; N] {
+    fn halved<S: Simd>(&self, span: Span<S>) -> [Fw<S>; N] {
         let corner = Span { x: 2 * span.x, y: 2 * span.y, ..span };
         let zero = span.splat(0.0);
         let mut columns = [[zero; 4]; N];
         for (dy, weight) in [(-1, 1.0 / 64.0), (0, 3.0 / 64.0), (1, 3.0 / 64.0), (2, 1.0 / 64.0)] {
-            for (part, dx) in [-1, 7, 1, 9].into_iter().enumerate() {
+            for (part, dx) in [-1, LANES as i32 - 1, 1, LANES as i32 + 1].into_iter().enumerate() {
                 let tap = self.at(corner.moved(dx, dy));
                 for (channel, sums) in columns.iter_mut().enumerate() {
                     sums[part] = tap.get(channel).mul_add(weight, sums[part]);
@@ -104,7 +108,7 @@ impl<const N: usize> Canvas<N> {
 
     /// A span of the canvas as it would be at twice its size, interpolated. Its column must be even.
     #[inline(always)]
-    pub fn doubled<S: Simd>(&self, span: Span<S>) -> [F8<S>; N] {
+    pub fn doubled<S: Simd>(&self, span: Span<S>) -> [Fw<S>; N] {
         let near = Span { x: span.x / 2, y: span.y / 2, ..span };
         let far = near.moved(0, 2 * (span.y % 2) - 1);
         let quarter = span.splat(0.25);
@@ -128,7 +132,7 @@ impl<const N: usize> Canvas<N> {
     }
 }
 
-/// Eight pixels of a [`Canvas`], whose channels are loaded on demand.
+/// Sixteen pixels of a [`Canvas`], whose channels are loaded on demand.
 #[derive(Clone, Copy)]
 pub(crate) struct Tap<'a, S: Simd, const N: usize> {
     simd: S,
@@ -139,18 +143,18 @@ pub(crate) struct Tap<'a, S: Simd, const N: usize> {
 
 impl<S: Simd, const N: usize> Tap<'_, S, N> {
     #[inline(always)]
-    pub fn get(self, channel: usize) -> F8<S> {
+    pub fn get(self, channel: usize) -> Fw<S> {
         assert!(channel < N);
         let start = channel * self.stride;
         // SAFETY: `start + LANES` is at most `(N - 1) * stride + LANES`, the slice's length. One
         // bounds check per tap stands in for one per channel in the innermost loops.
-        F8::from_slice(self.simd, unsafe { self.values.get_unchecked(start..start + LANES) })
+        Fw::from_slice(self.simd, unsafe { self.values.get_unchecked(start..start + LANES) })
     }
 
     /// Three channels, from this one on.
     #[inline(always)]
-    pub fn vector(self, channel: usize) -> V8<S> {
-        V8::new(self.get(channel), self.get(channel + 1), self.get(channel + 2))
+    pub fn vector(self, channel: usize) -> Vw<S> {
+        Vw::new(self.get(channel), self.get(channel + 1), self.get(channel + 2))
     }
 }
 
@@ -164,7 +168,7 @@ pub(crate) struct CanvasRow<'a, const N: usize> {
 impl<const N: usize> CanvasRow<'_, N> {
     /// Moves the span that starts at any column of the image towards `value`, by `amount`.
     #[inline(always)]
-    pub fn blend<S: Simd>(&mut self, x: usize, value: [F8<S>; N], amount: F8<S>) {
+    pub fn blend<S: Simd>(&mut self, x: usize, value: [Fw<S>; N], amount: Fw<S>) {
         for (channel, value) in value.into_iter().enumerate() {
             let start = channel * self.stride + LANES + x;
             store(lerp(load(amount.simd, self.lines, start), value, amount), self.lines, start);
@@ -184,11 +188,12 @@ impl<const N: usize> CanvasRow<'_, N> {
 }
 
 impl<const N: usize> Row for CanvasRow<'_, N> {
-    type Value<S: Simd> = [F8<S>; N];
+    type Value<S: Simd> = [Fw<S>; N];
 
     #[inline(always)]
-    fn put<S: Simd>(&mut self, x: usize, value: [F8<S>; N]) {
+    fn put<S: Simd>(&mut self, x: usize, value: [Fw<S>; N]) {
         for (channel, value) in value.into_iter().enumerate() {
+            prefetch(self.lines.as_ptr().wrapping_add((N + channel) * self.stride + LANES + x));
             store(value, self.lines, channel * self.stride + LANES + x);
         }
         if x + LANES >= self.width {
@@ -221,16 +226,16 @@ impl<const N: usize> Pyramid<N> {
 /// Smooth motion gives one group or two, and each group reads with plain loads instead of gathers.
 pub(crate) struct Displaced<S: Simd> {
     span: Span<S>,
-    whole: [I8<S>; 2],
+    whole: [Iw<S>; 2],
     /// What is left of the displacement, from 0 to 1.
-    pub fraction: [F8<S>; 2],
-    pending: M8<S>,
+    pub fraction: [Fw<S>; 2],
+    pending: Mw<S>,
 }
 
 impl<S: Simd> Displaced<S> {
     /// The pixels of `span` in `mask`, each displaced by its own offset.
     #[inline(always)]
-    pub fn new(span: Span<S>, [dx, dy]: [F8<S>; 2], mask: M8<S>) -> Self {
+    pub fn new(span: Span<S>, [dx, dy]: [Fw<S>; 2], mask: Mw<S>) -> Self {
         let (x, y) = (dx.floor(), dy.floor());
         Self { span, whole: [x.to_int(), y.to_int()], fraction: [dx - x, dy - y], pending: mask }
     }
@@ -238,7 +243,7 @@ impl<S: Simd> Displaced<S> {
 
 impl<S: Simd> Iterator for Displaced<S> {
     /// The span moved by a group's whole displacement, and the group's pixels.
-    type Item = (Span<S>, M8<S>);
+    type Item = (Span<S>, Mw<S>);
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {

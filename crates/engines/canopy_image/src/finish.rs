@@ -68,7 +68,7 @@ impl Easel {
 
 /// The sRGB transfer function, within 0.005 of an 8-bit step.
 #[inline(always)]
-fn encode_srgb<S: Simd>(colour: V8<S>) -> [F8<S>; 3] {
+fn encode_srgb<S: Simd>(colour: Vw<S>) -> [Fw<S>; 3] {
     let mut channels = colour.to_array();
     for channel in &mut channels {
         let linear = saturate(*channel);
@@ -79,10 +79,10 @@ fn encode_srgb<S: Simd>(colour: V8<S>) -> [F8<S>; 3] {
 }
 
 #[inline(always)]
-fn pack<S: Simd>(colour: V8<S>) -> [[u8; 4]; LANES] {
-    let mut packed = I8::splat(colour.x.simd, 255);
+fn pack<S: Simd>(colour: Vw<S>) -> [[u8; 4]; LANES] {
+    let mut packed = Iw::splat(colour.x.simd, 255);
     for channel in [colour.z, colour.y, colour.x] {
-        packed = (packed << 8) | saturate(channel).mul_add(255.0, 0.5).to_int::<I8<S>>();
+        packed = (packed << 8) | saturate(channel).mul_add(255.0, 0.5).to_int::<Iw<S>>();
     }
     packed.to_array().map(i32::to_le_bytes)
 }

@@ -102,7 +102,7 @@ impl Frame {
 
     /// What the camera sees of a surface with this radiance.
     #[inline(always)]
-    pub(crate) fn behind_foreground<S: Simd>(&self, span: Span<S>, surface: V8<S>) -> V8<S> {
+    pub(crate) fn behind_foreground<S: Simd>(&self, span: Span<S>, surface: Vw<S>) -> Vw<S> {
         surface.mul_add(span.read(&self.transmittance), span.read3(&self.foreground))
     }
 }

@@ -36,13 +36,13 @@ mod channel {
 }
 type Surfaces = Canvas<{ channel::COUNT }>;
 
-/// The first surface at eight pixels.
+/// The first surface at sixteen pixels.
 #[derive(Clone, Copy)]
 struct Surface<S: Simd> {
-    normal: V8<S>,
-    depth: F8<S>,
-    object: U8<S>,
-    tolerance: F8<S>,
+    normal: Vw<S>,
+    depth: Fw<S>,
+    object: Uw<S>,
+    tolerance: Fw<S>,
 }
 
 impl<S: Simd> Surface<S> {
@@ -55,14 +55,14 @@ impl<S: Simd> Surface<S> {
 
     /// From 1 for the same normal down to 0, and 0 for another object or depth, `pixels` away.
     #[inline(always)]
-    fn likeness(&self, other: Tap<S, { channel::COUNT }>, pixels: f32, sharpness: f32) -> F8<S> {
-        let same = self.object.simd_eq(other.get(channel::OBJECT).bitcast::<U8<S>>());
+    fn likeness(&self, other: Tap<S, { channel::COUNT }>, pixels: f32, sharpness: f32) -> Fw<S> {
+        let same = self.object.simd_eq(other.get(channel::OBJECT).bitcast::<Uw<S>>());
         let near = (other.get(channel::DEPTH) - self.depth).abs().simd_le(self.tolerance * pixels);
         masked(same & near, self.normal.dot(other.vector(channel::NORMAL)).mul_add(sharpness, 1.0 - sharpness).max(0.0))
     }
 
     #[inline(always)]
-    fn is_sky(&self) -> M8<S> {
+    fn is_sky(&self) -> Mw<S> {
         self.object.simd_eq(NO_OBJECT)
     }
 }
@@ -117,7 +117,7 @@ impl Reconstruction {
         self.has_settled = false;
         paint!(colour.rows(frame.size), frame.size, |span| {
             let past = self.past[0].at(span);
-            let surface = V8::select(
+            let surface = Vw::select(
                 past.get(history::AGE).simd_gt(1.0),
                 past.vector(0) * albedo(span, frame),
                 span.read3(&frame.surface),
@@ -133,26 +133,26 @@ impl Reconstruction {
         paint!(colour.rows(size), size, |span| {
             let age = self.past[0].at(span).get(history::AGE);
             let teal =
-                V8::splat(span.simd, Vec3::new(0.02, 0.62, 0.55)) * (age / history.max_age as f32).mul_add(0.9, 0.1);
-            let eligible = V8::select(age.simd_gt(1.0), teal, V8::splat(span.simd, Vec3::new(0.9, 0.42, 0.02)));
-            V8::select(age.simd_gt(0.0), eligible, V8::splat(span.simd, Vec3::splat(0.025)))
+                Vw::splat(span.simd, Vec3::new(0.02, 0.62, 0.55)) * (age / history.max_age as f32).mul_add(0.9, 0.1);
+            let eligible = Vw::select(age.simd_gt(1.0), teal, Vw::splat(span.simd, Vec3::new(0.9, 0.42, 0.02)));
+            Vw::select(age.simd_gt(0.0), eligible, Vw::splat(span.simd, Vec3::splat(0.025)))
         });
     }
 }
 
 #[inline(always)]
-fn albedo<S: Simd>(span: Span<S>, frame: &Frame) -> V8<S> {
+fn albedo<S: Simd>(span: Span<S>, frame: &Frame) -> Vw<S> {
     let albedo = span.read3(&frame.albedo);
     // A black surface shows only its own emission, which needs no dividing.
-    V8::select(
+    Vw::select(
         albedo.max_element().simd_gt(0.0),
-        albedo.max(V8::uniform(span.splat(DARKEST))),
-        V8::uniform(span.splat(1.0)),
+        albedo.max(Vw::uniform(span.splat(DARKEST))),
+        Vw::uniform(span.splat(1.0)),
     )
 }
 
 #[inline(always)]
-fn describe<S: Simd>(span: Span<S>, frame: &Frame) -> [F8<S>; channel::COUNT] {
+fn describe<S: Simd>(span: Span<S>, frame: &Frame) -> [Fw<S>; channel::COUNT] {
     let (normal, depth) = (span.read3(&frame.normal), span.read(&frame.depth));
     let mut slope = span.splat(0.0);
     for (dx, dy) in [(2, 0), (0, 2)] {

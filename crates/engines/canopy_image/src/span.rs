@@ -1,10 +1,10 @@
-//! Running a kernel over an image, eight pixels of a row at a time.
+//! Running a kernel over an image, sixteen pixels of a row at a time.
 
 use canopy_math::wide::*;
 use glam::UVec2;
 use rayon::prelude::*;
 
-/// Eight pixels of one row. At the end of a row some lie outside the image.
+/// Sixteen pixels of one row. At the end of a row some lie outside the image.
 #[derive(Clone, Copy)]
 pub(crate) struct Span<S: Simd> {
     pub simd: S,
@@ -15,7 +15,7 @@ pub(crate) struct Span<S: Simd> {
 
 impl<S: Simd> Span<S> {
     #[inline(always)]
-    pub fn splat(self, value: f32) -> F8<S> {
+    pub fn splat(self, value: f32) -> Fw<S> {
         splat(self.simd, value)
     }
 
@@ -26,33 +26,34 @@ impl<S: Simd> Span<S> {
 
     /// Each pixel's column.
     #[inline(always)]
-    pub fn columns(self) -> F8<S> {
+    pub fn columns(self) -> Fw<S> {
         lane_numbers(self.simd) + self.x as f32
     }
 
     /// The pixels whose column is in the image.
     #[inline(always)]
-    pub fn within_width(self) -> M8<S> {
+    pub fn within_width(self) -> Mw<S> {
         let columns = self.columns();
         columns.simd_ge(0.0) & columns.simd_lt(self.size.x as f32)
     }
 
     /// These pixels of an unpadded plane. Outside the image, its edge repeats.
     #[inline(always)]
-    pub fn read(self, plane: &[f32]) -> F8<S> {
+    pub fn read(self, plane: &[f32]) -> Fw<S> {
         let width = self.size.x as usize;
         let row = self.y.max(0).min(self.size.y as i32 - 1) as usize * width;
         if self.x >= 0 && self.x as usize + LANES <= width {
+            prefetch(plane.as_ptr().wrapping_add(row + self.x as usize + width));
             load(self.simd, plane, row + self.x as usize)
         } else {
-            F8::load_array(self.simd, read_past_edge(&plane[row..row + width], self.x))
+            Fw::load_array(self.simd, read_past_edge(&plane[row..row + width], self.x))
         }
     }
 
     /// [`read`](Self::read) on three planes.
     #[inline(always)]
-    pub fn read3(self, planes: &[Vec<f32>; 3]) -> V8<S> {
-        V8::new(self.read(&planes[0]), self.read(&planes[1]), self.read(&planes[2]))
+    pub fn read3(self, planes: &[Vec<f32>; 3]) -> Vw<S> {
+        Vw::new(self.read(&planes[0]), self.read(&planes[1]), self.read(&planes[2]))
     }
 }
 
@@ -76,15 +77,15 @@ pub(crate) use around;
 
 /// A positive number to a power.
 #[inline(always)]
-pub(crate) fn power<S: Simd>(base: F8<S>, exponent: F8<S>) -> F8<S> {
+pub(crate) fn power<S: Simd>(base: Fw<S>, exponent: Fw<S>) -> Fw<S> {
     masked(base.simd_gt(0.0), exp2(log2(base) * exponent))
 }
 
 /// Radiance that is safe to square and sum: not negative, not NaN, and not enormous.
 #[inline(always)]
-pub(crate) fn tamed<S: Simd>(colour: V8<S>) -> V8<S> {
+pub(crate) fn tamed<S: Simd>(colour: Vw<S>) -> Vw<S> {
     let [r, g, b] = colour.to_array();
-    V8::new(
+    Vw::new(
         masked(r.simd_gt(0.0), r.min(1e12)),
         masked(g.simd_gt(0.0), g.min(1e12)),
         masked(b.simd_gt(0.0), b.min(1e12)),
@@ -114,10 +115,10 @@ impl<T: bytemuck::Pod> Row for &mut [T] {
 }
 
 impl Row for (&mut [f32], &mut [f32], &mut [f32]) {
-    type Value<S: Simd> = V8<S>;
+    type Value<S: Simd> = Vw<S>;
 
     #[inline(always)]
-    fn put<S: Simd>(&mut self, x: usize, colour: V8<S>) {
+    fn put<S: Simd>(&mut self, x: usize, colour: Vw<S>) {
         self.0.put::<S>(x, colour.x.to_array());
         self.1.put::<S>(x, colour.y.to_array());
         self.2.put::<S>(x, colour.z.to_array());

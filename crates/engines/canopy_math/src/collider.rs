@@ -39,14 +39,14 @@ pub struct Posed<'a> {
     velocity_from_world: Affine3A,
 }
 
-/// Where the nearest surface is, for eight points.
+/// Where the nearest surface is, for sixteen points.
 #[derive(Clone, Copy)]
 pub struct Contact<S: Simd> {
     /// Metres to the surface: negative inside. An open mesh has no inside. Under a scale that differs
     /// between axes it is exact near the surface and an estimate further off.
-    pub distance: F8<S>,
+    pub distance: Fw<S>,
     /// The unit direction in which the distance grows.
-    pub normal: V8<S>,
+    pub normal: Vw<S>,
 }
 
 /// The pose a `fraction` of the way between two, turning along the shortest arc.
@@ -109,10 +109,10 @@ impl Solid {
 }
 
 impl Posed<'_> {
-    /// The nearest surface to each of eight points of the world. For a mesh it is quickest when the
+    /// The nearest surface to each of sixteen points of the world. For a mesh it is quickest when the
     /// points lie close together.
     #[inline(always)]
-    pub fn contact<S: Simd>(&self, points: V8<S>) -> Contact<S> {
+    pub fn contact<S: Simd>(&self, points: Vw<S>) -> Contact<S> {
         let points = points.transformed(&self.local_from_world);
         let local = match &self.solid.shell {
             Some(shell) => shell.contact(points),
@@ -124,9 +124,9 @@ impl Posed<'_> {
         Contact { distance: local.distance * scale, normal: gradient * scale }
     }
 
-    /// The velocity of the solid's own matter at eight points of the world, in m/s.
+    /// The velocity of the solid's own matter at sixteen points of the world, in m/s.
     #[inline(always)]
-    pub fn velocity<S: Simd>(&self, points: V8<S>) -> V8<S> {
+    pub fn velocity<S: Simd>(&self, points: Vw<S>) -> Vw<S> {
         points.transformed(&self.velocity_from_world)
     }
 }
@@ -144,7 +144,7 @@ mod tests {
         let pose = Affine3A::from_scale_rotation_translation(Vec3::new(4.0, -0.5, 1.0), turn, Vec3::ONE);
         let solid = Solid::still(Shape::Box { size: Vec3::ONE }, pose);
         dispatch!(simd => {
-            let contact = solid.at(0.5).contact(V8::splat(simd, Vec3::ONE + turn * Vec3::new(1.0, 0.35, 0.0)));
+            let contact = solid.at(0.5).contact(Vw::splat(simd, Vec3::ONE + turn * Vec3::new(1.0, 0.35, 0.0)));
             assert!((contact.distance[0] - 0.1).abs() < 1e-5);
             assert!(contact.normal.lane(0).abs_diff_eq(turn * Vec3::Y, 1e-5));
         });
@@ -154,7 +154,7 @@ mod tests {
     fn a_turning_solid_moves_along_its_tangent() {
         let to = Affine3A::from_rotation_translation(Quat::from_rotation_y(1.0), Vec3::Y);
         let solid = Solid { to, secs: 0.5, ..Solid::still(Shape::Sphere { radius: 1.0 }, Affine3A::IDENTITY) };
-        let velocity = dispatch!(simd => solid.at(0.5).velocity(V8::splat(simd, Vec3::X)).lane(0));
+        let velocity = dispatch!(simd => solid.at(0.5).velocity(Vw::splat(simd, Vec3::X)).lane(0));
         assert!(velocity.abs_diff_eq(Vec3::new(0.0, 2.0, -2.0), 0.01), "{velocity}");
         assert!(solid.bounds().min.y <= -1.0 && solid.bounds().max.y >= 2.0);
     }

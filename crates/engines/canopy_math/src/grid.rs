@@ -59,9 +59,9 @@ impl<T: Copy> Grid<T> {
 }
 
 impl Grid<f32> {
-    /// [`sample`](Self::sample) at eight points.
+    /// [`sample`](Self::sample) at sixteen points.
     #[inline(always)]
-    pub fn sample_wide<S: Simd>(&self, point: V8<S>) -> F8<S> {
+    pub fn sample_wide<S: Simd>(&self, point: Vw<S>) -> Fw<S> {
         let Stencil { first, step, t } = Stencil::new(self.size, point);
         let mut rows = [t.x; 4];
         for (row, start) in rows.iter_mut().zip([first, first + step[1], first + step[2], first + step[1] + step[2]]) {
@@ -71,31 +71,58 @@ impl Grid<f32> {
     }
 }
 
-/// The eight cells around each of eight points, and the weights that blend them.
+/// The eight cells around each of sixteen points, and the weights that blend them.
 pub struct Stencil<S: Simd> {
     /// The index of the lowest cell.
-    pub first: U8<S>,
+    pub first: Uw<S>,
     /// What to add to an index to reach the next cell along each axis; 0 on an axis with one cell.
     pub step: [u32; 3],
     /// The weight of the higher cell along each axis.
-    pub t: V8<S>,
+    pub t: Vw<S>,
 }
 
 impl<S: Simd> Stencil<S> {
     /// The stencils at points of grid space, in a grid of `size` cells.
     #[inline(always)]
-    pub fn new(size: UVec3, point: V8<S>) -> Self {
+    pub fn new(size: UVec3, point: Vw<S>) -> Self {
         let simd = point.x.simd;
-        let point = (point - 0.5).max(V8::zero(simd)).min(V8::splat(simd, (size - 1).as_vec3()));
-        let low = V8::new(point.x.trunc(), point.y.trunc(), point.z.trunc())
-            .min(V8::splat(simd, size.saturating_sub(UVec3::splat(2)).as_vec3()));
+        let point = (point - 0.5).max(Vw::zero(simd)).min(Vw::splat(simd, (size - 1).as_vec3()));
+        let low = Vw::new(point.x.trunc(), point.y.trunc(), point.z.trunc())
+            .min(Vw::splat(simd, size.saturating_sub(UVec3::splat(2)).as_vec3()));
         let strides = UVec3::new(1, size.x, size.x * size.y);
-        let in_slice = low.y.mul_add(size.x as f32, low.x).to_int::<I8<S>>();
+        let in_slice = low.y.mul_add(size.x as f32, low.x).to_int::<Iw<S>>();
         Self {
-            first: (low.z.to_int::<I8<S>>() * strides.z as i32 + in_slice).bitcast(),
+            first: (low.z.to_int::<Iw<S>>() * strides.z as i32 + in_slice).bitcast(),
             step: (strides * (size - 1).min(UVec3::ONE)).to_array(),
             t: point - low,
         }
+    }
+
+    /// The blends of a grid of records, by field. A record follows each `first` one, even on an axis
+    /// with one cell. A stencil that would reach past the end reads the last that does not.
+    ///
+    /// # Panics
+    /// If no stencil fits.
+    #[inline(always)]
+    pub fn blend(&self, records: &[[f32; 8]]) -> [Fw<S>; 8] {
+        let (simd, [_, y, z]) = (self.first.simd, self.step.map(|step| step as usize));
+        let last = records.len().checked_sub(y + z + 2).expect("a stencil fits the grid");
+        let first = self.first.min(u32::try_from(last).unwrap_or(u32::MAX)).to_array();
+        let (tx, ty, tz) = (self.t.x.to_array(), self.t.y.to_array(), self.t.z.to_array());
+        let mut rows = [Record::splat(simd, 0.0); LANES];
+        for lane in 0..LANES {
+            let mut pairs = [self.t.x; 4];
+            for (pair, start) in pairs.iter_mut().zip([0, y, z, y + z]) {
+                let start = first[lane] as usize + start;
+                // SAFETY: `first` was held to `last`, so `start + 2` is at most the length. One vector
+                // minimum stands in for 64 branches in the innermost loop of advection and of a march.
+                *pair = Fw::load_array_ref(simd, unsafe { &*records.as_ptr().add(start).cast::<[f32; LANES]>() });
+            }
+            let (ty, tz) = (splat(simd, ty[lane]), splat(simd, tz[lane]));
+            let (low, high) = lerp(lerp(pairs[0], pairs[1], ty), lerp(pairs[2], pairs[3], ty), tz).split();
+            rows[lane] = (high - low).mul_add(tx[lane], low);
+        }
+        columns(rows)
     }
 }
 
@@ -119,7 +146,7 @@ mod tests {
             let grid = Grid::from_fn(size, |cell| field(cell.as_vec3() + 0.5));
             let expected = field(point.clamp(Vec3::splat(0.5), size.as_vec3() - 0.5));
             prop_assert!((grid.sample(point) - expected).abs() < 1e-4);
-            let wide = dispatch!(simd => grid.sample_wide(V8::splat(simd, point))[3]);
+            let wide = dispatch!(simd => grid.sample_wide(Vw::splat(simd, point))[3]);
             prop_assert!((wide - expected).abs() < 1e-4);
         }
     }

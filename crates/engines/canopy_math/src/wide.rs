@@ -1,8 +1,10 @@
-//! Maths on eight lanes at once. `use canopy_math::wide::*` brings in all that a kernel needs.
+//! Maths on sixteen lanes at once. `use canopy_math::wide::*` brings in all that a kernel needs.
 
 mod functions;
 mod memory;
 mod vector;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 pub use fearless_simd::prelude::*;
 pub use functions::*;
@@ -10,68 +12,71 @@ pub use memory::*;
 pub use vector::*;
 
 /// Values in a wide type.
-pub const LANES: usize = 8;
+pub const LANES: usize = 16;
 
-/// Eight floats.
-pub type F8<S> = fearless_simd::f32x8<S>;
-/// Eight signed integers.
-pub type I8<S> = fearless_simd::i32x8<S>;
-/// Eight unsigned integers.
-pub type U8<S> = fearless_simd::u32x8<S>;
-/// Eight truth values.
-pub type M8<S> = fearless_simd::mask32x8<S>;
+/// Sixteen floats.
+pub type Fw<S> = fearless_simd::f32x16<S>;
+/// Sixteen signed integers.
+pub type Iw<S> = fearless_simd::i32x16<S>;
+/// Sixteen unsigned integers.
+pub type Uw<S> = fearless_simd::u32x16<S>;
+/// Sixteen truth values.
+pub type Mw<S> = fearless_simd::mask32x16<S>;
+
+/// One lane's record of eight floats.
+pub type Record<S> = fearless_simd::f32x8<S>;
 
 /// The same float in every lane.
 #[inline(always)]
-pub fn splat<S: Simd>(simd: S, value: f32) -> F8<S> {
-    F8::splat(simd, value)
+pub fn splat<S: Simd>(simd: S, value: f32) -> Fw<S> {
+    Fw::splat(simd, value)
 }
 
-/// Each lane's own number, from 0 to 7.
+/// Each lane's own number, from 0 to 15.
 #[inline(always)]
-pub fn lane_numbers<S: Simd>(simd: S) -> F8<S> {
-    F8::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0])
+pub fn lane_numbers<S: Simd>(simd: S) -> Fw<S> {
+    lane_indices(simd).cast_signed().to_float()
 }
 
 /// Each lane's own number, as an integer.
 #[inline(always)]
-pub fn lane_indices<S: Simd>(simd: S) -> U8<S> {
-    U8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7])
+pub fn lane_indices<S: Simd>(simd: S) -> Uw<S> {
+    Uw::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15])
 }
 
 /// The lanes below `count`.
 #[inline(always)]
-pub fn first_lanes<S: Simd>(simd: S, count: usize) -> M8<S> {
+pub fn first_lanes<S: Simd>(simd: S, count: usize) -> Mw<S> {
     lane_indices(simd).cast_signed().simd_lt(count.min(LANES) as i32)
 }
 
 /// The lanes in which any of `bits` is set.
 #[inline(always)]
-pub fn has_bits<S: Simd>(values: U8<S>, bits: u32) -> M8<S> {
+pub fn has_bits<S: Simd>(values: Uw<S>, bits: u32) -> Mw<S> {
     !(values & bits).simd_eq(0)
 }
 
 /// `values` where the mask is set, and zero elsewhere.
 #[inline(always)]
-pub fn masked<S: Simd>(mask: M8<S>, values: F8<S>) -> F8<S> {
+pub fn masked<S: Simd>(mask: Mw<S>, values: Fw<S>) -> Fw<S> {
     mask.select(values, splat(values.simd, 0.0))
 }
 
 /// Each value held between 0 and 1.
 #[inline(always)]
-pub fn saturate<S: Simd>(values: F8<S>) -> F8<S> {
+pub fn saturate<S: Simd>(values: Fw<S>) -> Fw<S> {
     values.max(0.0).min(1.0)
 }
 
 /// Floats from 0 to 2³¹, rounded down, as indices.
 #[inline(always)]
-pub fn to_index<S: Simd>(values: F8<S>) -> U8<S> {
-    values.to_int::<I8<S>>().cast_unsigned()
+pub fn to_index<S: Simd>(values: Fw<S>) -> Uw<S> {
+    values.to_int::<Iw<S>>().cast_unsigned()
 }
 
 /// The lanes that are set in a mask, in rising order.
 #[inline(always)]
-pub fn set_lanes<S: Simd>(mask: M8<S>) -> SetBits {
+pub fn set_lanes<S: Simd>(mask: Mw<S>) -> SetBits {
     SetBits(mask.to_bitmask() as u32)
 }
 

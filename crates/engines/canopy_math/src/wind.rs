@@ -70,14 +70,14 @@ impl WindField {
         self.mean == Vec3::ZERO && self.waves.is_empty()
     }
 
-    /// The velocity at eight points of the world, in m/s.
+    /// The velocity at sixteen points of the world, in m/s.
     #[inline(always)]
-    pub fn at<S: Simd>(&self, points: V8<S>) -> V8<S> {
+    pub fn at<S: Simd>(&self, points: Vw<S>) -> Vw<S> {
         let simd = points.x.simd;
-        let mut velocity = V8::splat(simd, self.mean);
+        let mut velocity = Vw::splat(simd, self.mean);
         for wave in &self.waves {
-            let (sine, _) = sin_cos_turns(points.dot(V8::splat(simd, wave.turns_per_metre)) + wave.phase);
-            velocity = V8::splat(simd, wave.amplitude).mul_add(sine, velocity);
+            let (sine, _) = sin_cos_turns(points.dot(Vw::splat(simd, wave.turns_per_metre)) + wave.phase);
+            velocity = Vw::splat(simd, wave.amplitude).mul_add(sine, velocity);
         }
         velocity
     }
@@ -115,7 +115,7 @@ mod tests {
             let (wind, point) = (gusty(time), Vec3::from(point));
             let velocity = wind.at_point(point);
             prop_assert!((velocity - wind.mean()).abs().max_element() <= 3.001);
-            prop_assert!(dispatch!(simd => wind.at(V8::splat(simd, point)).lane(5)).distance(velocity) < 1e-3);
+            prop_assert!(dispatch!(simd => wind.at(Vw::splat(simd, point)).lane(5)).distance(velocity) < 1e-3);
         }
     }
 }

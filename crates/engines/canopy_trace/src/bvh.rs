@@ -9,6 +9,9 @@ use rayon::prelude::*;
 
 pub use self::build::{Item, Outline};
 
+/// Children of a node, and triangles of a pack.
+pub const FAN: usize = 8;
+
 /// A link names what a ray visits next. Its top two bits give the kind, and the rest an index.
 pub mod link {
     pub const NODE: u32 = 0;

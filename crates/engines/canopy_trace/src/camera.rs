@@ -70,12 +70,12 @@ impl View {
 
     /// The origins and directions of rays through these points of the picture, and of the lens.
     #[inline(always)]
-    pub fn rays<S: Simd>(&self, [x, y]: [F8<S>; 2], lens: [F8<S>; 2]) -> (V8<S>, V8<S>) {
+    pub fn rays<S: Simd>(&self, [x, y]: [Fw<S>; 2], lens: [Fw<S>; 2]) -> (Vw<S>, Vw<S>) {
         let (simd, transform) = (x.simd, &self.camera.transform);
         let (x, y) = (x.mul_add(self.pitch.x, self.corner.x), y.mul_add(self.pitch.y, self.corner.y));
         let (mut origin, mut direction) = match self.camera.projection.parallel_from {
-            Some(near) => (V8::new(x, y, splat(simd, -near)), V8::splat(simd, Vec3::NEG_Z)),
-            None => (V8::zero(simd), V8::new(x, y, splat(simd, -1.0))),
+            Some(near) => (Vw::new(x, y, splat(simd, -near)), Vw::splat(simd, Vec3::NEG_Z)),
+            None => (Vw::zero(simd), Vw::new(x, y, splat(simd, -1.0))),
         };
         if let Some(Aperture { radius, focus }) = self.camera.aperture {
             let offset = on_circle(lens[0].sqrt() * radius, lens[1], splat(simd, 0.0));
@@ -86,11 +86,11 @@ impl View {
 
     /// The column, row and depth of points. Where `distant` is set they are directions.
     #[inline(always)]
-    pub fn project<S: Simd>(&self, points: V8<S>, distant: M8<S>) -> V8<S> {
-        let shift = V8::splat(points.x.simd, self.from_scene.translation.into()).masked(!distant);
+    pub fn project<S: Simd>(&self, points: Vw<S>, distant: Mw<S>) -> Vw<S> {
+        let shift = Vw::splat(points.x.simd, self.from_scene.translation.into()).masked(!distant);
         let local = points.mapped(&self.from_scene.matrix3) + shift;
         let flat = if self.camera.projection.parallel_from.is_some() { local } else { local / (-local.z).max(1e-6) };
-        V8::new(
+        Vw::new(
             (flat.x - self.corner.x) * self.pitch.x.recip(),
             (flat.y - self.corner.y) * self.pitch.y.recip(),
             -local.z,

@@ -1,6 +1,6 @@
 //! Finding what rays hit.
 //!
-//! Every ray first meets the scene's few largest triangles. Those that may hit anything else then go
+//! Every ray first meets the scene's few largest faces. Those that may hit anything else then go
 //! through its trees: as packets if they run side by side, and otherwise as a stream.
 
 mod filter;
@@ -14,14 +14,18 @@ use glam::Vec3;
 
 use self::walk::{BATCH, Stacks, Walk};
 pub use self::walls::Wall;
-use crate::{bvh::link, scene::Scene, stream::Stream};
+use crate::{
+    bvh::{FAN, link},
+    scene::Scene,
+    stream::Stream,
+};
 
 /// The instance of a ray that hit nothing.
 pub const MISS: u32 = u32::MAX;
 /// Stands for the instance while a ray walks the scene's own tree.
 const LOOSE: u32 = MISS - 1;
 /// Covers the rounding of a box's distances, so that no box is missed (Ize 2013).
-const SLACK: f32 = 1.0 + 1e-6;
+const SLACK: f32 = 1.0 + 2e-6;
 
 /// What a ray looks for.
 pub mod query {
@@ -57,13 +61,13 @@ impl<'a> Rays<'a> {
         Vec3::new(self.planes[3][ray], self.planes[4][ray], self.planes[5][ray])
     }
 
-    /// The origins and the directions of the eight rays at `start`.
+    /// The origins and the directions of the sixteen rays at `start`.
     #[inline(always)]
-    fn lines<S: Simd>(&self, simd: S, start: usize) -> (V8<S>, V8<S>) {
+    fn lines<S: Simd>(&self, simd: S, start: usize) -> (Vw<S>, Vw<S>) {
         let [x, y, z, dx, dy, dz, _] = self.planes;
         (
-            V8::new(load(simd, x, start), load(simd, y, start), load(simd, z, start)),
-            V8::new(load(simd, dx, start), load(simd, dy, start), load(simd, dz, start)),
+            Vw::new(load(simd, x, start), load(simd, y, start), load(simd, z, start)),
+            Vw::new(load(simd, dx, start), load(simd, dy, start), load(simd, dz, start)),
         )
     }
 }
@@ -86,7 +90,7 @@ pub struct Hits {
 impl Hits {
     /// Traces the rays. `QUERY` is one of [`query`].
     pub fn find<const QUERY: u8>(&mut self, scene: &Scene, rays: Rays) {
-        let room = rays.len + 2 * LANES;
+        let room = rays.len + LANES;
         if self.distance.len() < room {
             self.distance.resize(room, 0.0);
             self.instance.resize(room, MISS);
@@ -102,11 +106,9 @@ impl Hits {
         }
         let mut strays = std::mem::take(&mut self.strays);
         strays.reset(rays.len);
-        dispatch!(simd => for start in (0..rays.len).step_by(packet::RAYS) {
+        dispatch!(simd => for start in (0..rays.len).step_by(LANES) {
             if !rays.coherent || !self.trace_packet::<_, QUERY>(simd, scene, &rays, start) {
-                for first in (start..rays.len.min(start + packet::RAYS)).step_by(LANES) {
-                    self.sift(simd, scene, &rays, first, &mut strays);
-                }
+                self.sift(simd, scene, &rays, start, &mut strays);
             }
         });
         if strays.len() > 0 {
@@ -119,15 +121,20 @@ impl Hits {
         self.strays = strays;
     }
 
-    /// Passes on those of eight rays that enter any box of the tree's root.
+    /// Passes on those of sixteen rays that enter any box of the tree's root.
     #[inline(always)]
     fn sift<S: Simd>(&self, simd: S, scene: &Scene, rays: &Rays, start: usize, strays: &mut Stream<8>) {
         let (root, (o, d), limit) = (&scene.tree.nodes[0], rays.lines(simd, start), load(simd, &self.distance, start));
-        let (reciprocal, mut enters) = (d.reciprocal(), M8::splat(simd, false));
-        for child in (0..LANES).take_while(|&child| root.children[child] != link::DONE) {
-            let [low, high] = [0, 1].map(|side| Vec3::from_array(root.bounds.each_ref().map(|axis| axis[side][child])));
+        let (reciprocal, mut enters) = (d.reciprocal(), Mw::splat(simd, false));
+        for child in (0..FAN).take_while(|&child| root.children[child] != link::DONE) {
+            let [x, y, z] = &root.bounds;
+            let (low, high) =
+                (Vec3::new(x[0][child], y[0][child], z[0][child]), Vec3::new(x[1][child], y[1][child], z[1][child]));
             let (a, b) = ((-o + low) * reciprocal, (-o + high) * reciprocal);
             enters |= a.min(b).max_element().max(0.0).simd_le(a.max(b).min_element().min(limit) * SLACK);
+        }
+        if !enters.any_true() {
+            return;
         }
         let number = (lane_indices(simd) + start as u32).bitcast();
         strays.push(
@@ -136,26 +143,26 @@ impl Hits {
         );
     }
 
-    /// Which of the eight shadow rays at `start` got through, and what share of their light did.
+    /// Which of the sixteen shadow rays at `start` got through, and what share of their light did.
     #[inline(always)]
-    pub fn passed<S: Simd>(&self, simd: S, start: usize) -> (M8<S>, V8<S>) {
-        let mut tint = V8::uniform(splat(simd, 1.0));
+    pub fn passed<S: Simd>(&self, simd: S, start: usize) -> (Mw<S>, Vw<S>) {
+        let mut tint = Vw::uniform(splat(simd, 1.0));
         for (lane, colour) in self.tint.iter().skip(start).take(LANES).enumerate() {
             tint.set_lane(lane, *colour);
         }
         (self.instances(simd, start).simd_eq(MISS), tint)
     }
 
-    /// The instances of the eight rays at `start`.
+    /// The instances of the sixteen rays at `start`.
     #[inline(always)]
-    pub fn instances<S: Simd>(&self, simd: S, start: usize) -> U8<S> {
-        U8::from_slice(simd, &self.instance[start..start + LANES])
+    pub fn instances<S: Simd>(&self, simd: S, start: usize) -> Uw<S> {
+        Uw::from_slice(simd, &self.instance[start..start + LANES])
     }
 }
 
 /// A ray with a NaN in it would enter every box.
 #[inline(always)]
-fn is_sound<S: Simd>(origin: V8<S>, direction: V8<S>, limit: F8<S>) -> M8<S> {
+fn is_sound<S: Simd>(origin: Vw<S>, direction: Vw<S>, limit: Fw<S>) -> Mw<S> {
     (origin.abs() + direction.abs()).element_sum().simd_lt(f32::MAX) & limit.simd_gt(0.0)
 }
 

@@ -1,7 +1,7 @@
 //! A CPU path tracer on SIMD and threads.
 //!
 //! Fill a [`Description`], prepare it as a [`Scene`], and [`render`] it through a [`Camera`]. Paths
-//! advance in waves: each stage handles a thousand of them, eight to an instruction.
+//! advance in waves: each stage handles a thousand of them, sixteen to an instruction.
 
 pub mod bench;
 mod bsdf;

@@ -49,13 +49,13 @@ impl Lamp {
         (finite && lamp.intensity.max_element() > 0.0 && lamp.range > 0.0).then_some(lamp)
     }
 
-    /// The direction and the distance to it from eight points, and the irradiance that it gives them.
+    /// The direction and the distance to it from sixteen points, and the irradiance that it gives them.
     /// No point counts as nearer than `nearest`.
     #[inline(always)]
-    pub(crate) fn reach<S: Simd>(&self, points: V8<S>, nearest: f32) -> (V8<S>, F8<S>, V8<S>) {
+    pub(crate) fn reach<S: Simd>(&self, points: Vw<S>, nearest: f32) -> (Vw<S>, Fw<S>, Vw<S>) {
         let (simd, offset, (axis, bias)) = (points.x.simd, -points + self.position, self.beam());
         let (squared, direction, beam) =
-            (offset.dot(offset), offset.normalize(), (V8::splat(simd, axis), splat(simd, bias)));
+            (offset.dot(offset), offset.normalize(), (Vw::splat(simd, axis), splat(simd, bias)));
         let factor = falloff(
             direction,
             squared,
@@ -63,7 +63,7 @@ impl Lamp {
             splat(simd, self.range.powi(-2)),
             splat(simd, self.radius.max(nearest).powi(2)),
         );
-        (direction, squared.sqrt(), V8::splat(simd, self.intensity) * factor)
+        (direction, squared.sqrt(), Vw::splat(simd, self.intensity) * factor)
     }
 
     /// The cone's axis and an offset: its factor in a direction is their affine form, squared.
@@ -79,28 +79,28 @@ impl Lamp {
 /// to the lamp, and no `squared` distance counts as less than `nearest`.
 #[inline(always)]
 pub(crate) fn falloff<S: Simd>(
-    towards: V8<S>,
-    squared: F8<S>,
-    beam: (V8<S>, F8<S>),
-    per_range_squared: F8<S>,
-    nearest: F8<S>,
-) -> F8<S> {
+    towards: Vw<S>,
+    squared: Fw<S>,
+    beam: (Vw<S>, Fw<S>),
+    per_range_squared: Fw<S>,
+    nearest: Fw<S>,
+) -> Fw<S> {
     let reach = squared * per_range_squared;
     let window = saturate(1.0 - reach * reach) * saturate(beam.1 - beam.0.dot(towards));
     window * window / squared.max(nearest)
 }
 
-/// Light that may reach eight points, if nothing is in the way.
+/// Light that may reach sixteen points, if nothing is in the way.
 pub(crate) struct Arrival<S: Simd> {
     /// The unit direction to the light.
-    pub direction: V8<S>,
-    pub distance: F8<S>,
+    pub direction: Vw<S>,
+    pub distance: Fw<S>,
     /// Radiance over the density of this sample.
-    pub weight: V8<S>,
+    pub weight: Vw<S>,
     /// That density over solid angle, and [`UNREACHABLE`] where no bounce can find the light.
-    pub density: F8<S>,
+    pub density: Fw<S>,
     /// Set for fire, which specular lobes find by themselves.
-    pub diffuse_only: M8<S>,
+    pub diffuse_only: Mw<S>,
 }
 
 /// A density that wins all of the weight in multiple importance sampling.

@@ -154,7 +154,7 @@ impl Material {
 
     /// A map's values at these coordinates.
     #[inline(always)]
-    pub(crate) fn texels<S: Simd>(&self, map: &Map, [u, v]: [F8<S>; 2], focus: Focus<S>) -> [F8<S>; 4] {
+    pub(crate) fn texels<S: Simd>(&self, map: &Map, [u, v]: [Fw<S>; 2], focus: Focus<S>) -> [Fw<S>; 4] {
         let [a, b, c, d, e, f] = self.uv_transform.to_cols_array();
         let width = if map.second_uvs { 0.0 } else { focus.width * (a.abs() + c.abs()).min(b.abs() + d.abs()) };
         map.texture
@@ -169,11 +169,11 @@ impl Material {
 
     /// Its [`Look`] at points of a mesh.
     #[inline(never)]
-    pub(crate) fn look<S: Simd>(&self, simd: S, exposure: f32, spots: Option<&Spots<S>>) -> [[F8<S>; 8]; 3] {
+    pub(crate) fn look<S: Simd>(&self, simd: S, exposure: f32, spots: Option<&Spots<S>>) -> [[Fw<S>; 8]; 3] {
         outline!(simd => {
             let (maps, zero, one) = (&self.maps, splat(simd, 0.0), splat(simd, 1.0));
             let mut texels = [[one; 4]; 8];
-            let (mut colour, mut normal) = ([one; 4], V8::zero(simd));
+            let (mut colour, mut normal) = ([one; 4], Vw::zero(simd));
             if let Some(spots) = spots {
                 for (texels, map) in texels.iter_mut().zip(maps.all()) {
                     if let Some(map) = map {
@@ -186,16 +186,16 @@ impl Material {
                 }
             }
             let [tint, glow, both, _, coat, coat_roughness, transmission, translucency] = texels;
-            let base = (V8::new(tint[0], tint[1], tint[2]) * V8::new(colour[0], colour[1], colour[2]) * self.base.truncate()).max(V8::zero(simd));
+            let base = (Vw::new(tint[0], tint[1], tint[2]) * Vw::new(colour[0], colour[1], colour[2]) * self.base.truncate()).max(Vw::zero(simd));
             let (alpha, scale) = (saturate(tint[3] * colour[3] * self.base.w), 1.0 + (exposure - 1.0) * self.emission_exposure);
-            let emission = V8::new(glow[0], glow[1], glow[2]) * (self.emission * scale * f32::from(!self.unlit));
+            let emission = Vw::new(glow[0], glow[1], glow[2]) * (self.emission * scale * f32::from(!self.unlit));
             let mut second = [zero; 8];
             let film = [zero, zero, zero, zero, zero, zero, one, zero];
             let (base, metallic, emission, presence) = match self.coverage {
                 Coverage::Add | Coverage::Multiply => {
                     second = film;
                     let adds = self.coverage == Coverage::Add;
-                    let (tint, glow) = if adds { (V8::uniform(one), (base + emission) * alpha) } else { (V8::uniform(one).lerp(base, alpha), V8::zero(simd)) };
+                    let (tint, glow) = if adds { (Vw::uniform(one), (base + emission) * alpha) } else { (Vw::uniform(one).lerp(base, alpha), Vw::zero(simd)) };
                     (tint, zero, glow, one)
                 }
                 coverage => {
@@ -205,9 +205,9 @@ impl Material {
                         _ => one,
                     };
                     if self.unlit {
-                        (V8::zero(simd), zero, base, presence)
+                        (Vw::zero(simd), zero, base, presence)
                     } else {
-                        let f0 = V8::splat(simd, self.reflectivity);
+                        let f0 = Vw::splat(simd, self.reflectivity);
                         second = [
                             both[1] * self.roughness, f0.x, f0.y, f0.z, coat[0] * self.coat, coat_roughness[1] * self.coat_roughness,
                             transmission[0] * self.transmission, translucency[3] * self.translucency,
@@ -222,7 +222,7 @@ impl Material {
             let layered = masked((metallic + second[1] + second[2] + second[3] + second[4] + second[6] + second[7]).simd_gt(0.0), one);
             let solid = self.solid.filter(|_| !matches!(self.coverage, Coverage::Add | Coverage::Multiply));
             let index = masked(second[6].simd_gt(0.0), splat(simd, solid.map_or(0.0, |index| index.max(1.001))));
-            let (base, loss) = (base.min(V8::uniform(one)), V8::splat(simd, self.absorption));
+            let (base, loss) = (base.min(Vw::uniform(one)), Vw::splat(simd, self.absorption));
             [
                 [base.x, base.y, base.z, metallic, emission.x, emission.y, emission.z, layered],
                 second,
@@ -233,19 +233,19 @@ impl Material {
 
     /// The normal in mesh space, or zero for a mesh with no tangents.
     #[inline(always)]
-    fn mapped_normal<S: Simd>(&self, spots: &Spots<S>, [red, green, blue, _]: [F8<S>; 4]) -> V8<S> {
-        let Some([tx, ty, tz, handedness]) = spots.of(&spots.mesh.tangents) else { return V8::zero(red.simd) };
+    fn mapped_normal<S: Simd>(&self, spots: &Spots<S>, [red, green, blue, _]: [Fw<S>; 4]) -> Vw<S> {
+        let Some([tx, ty, tz, handedness]) = spots.of(&spots.mesh.tangents) else { return Vw::zero(red.simd) };
         let (x, y) =
             (red.mul_sub(2.0, 1.0), green.mul_sub(2.0, 1.0) * if self.maps.flip_normal_y { -1.0 } else { 1.0 });
         // A map of two channels has no blue, and no normal points straight into the surface.
         let z = blue.simd_eq(0.0).select(saturate(1.0 - x * x - y * y).sqrt(), blue.mul_sub(2.0, 1.0));
-        let (normal, tangent) = (spots.vector(3), V8::new(tx, ty, tz));
+        let (normal, tangent) = (spots.vector(3), Vw::new(tx, ty, tz));
         tangent.mul_add(x, normal.cross(tangent).mul_add(handedness * y, normal * z)).normalize()
     }
 }
 
 #[inline(always)]
-pub(crate) fn first_lane<S: Simd>(looks: [[F8<S>; 8]; 3]) -> Look {
+pub(crate) fn first_lane<S: Simd>(looks: [[Fw<S>; 8]; 3]) -> Look {
     looks.map(|row| row.map(|values| values[0]))
 }
 

@@ -34,6 +34,8 @@ pub struct Mesh {
     pub(crate) tangents: Vec<Vec4>,
     pub(crate) colours: Vec<Vec4>,
     pub(crate) tree: Tree,
+    /// Whether every normal is its triangle's own.
+    pub(crate) faceted: bool,
     /// The tree's cost when it was last built rather than refitted.
     built_cost: f32,
 }
@@ -70,8 +72,17 @@ impl Mesh {
             let uv = uvs.get(index).copied().unwrap_or_default();
             [p.x, p.y, p.z, n.x, n.y, n.z, uv.x, uv.y]
         };
-        let rows = positions.iter().enumerate().map(row).collect();
-        Self { rows, triangles, second_uvs, tangents, colours, tree, built_cost }
+        let rows: Vec<[f32; 8]> = positions.iter().enumerate().map(row).collect();
+        assert!(
+            triangles.as_flattened().iter().max().is_none_or(|&last| (last as usize) < rows.len()),
+            "an index is out of bounds"
+        );
+        let faceted = triangles.iter().all(|triangle| {
+            let [a, b, c] = triangle.map(|vertex| Vec3::from_slice(&rows[vertex as usize]));
+            let own = (b - a).cross(c - a).normalize_or_zero();
+            triangle.iter().all(|&vertex| Vec3::from_slice(&rows[vertex as usize][3..]).cross(own).length() < 1e-4)
+        });
+        Self { rows, triangles, second_uvs, tangents, colours, tree, faceted, built_cost }
     }
 
     /// Three vertices for each triangle.
@@ -102,6 +113,20 @@ impl Mesh {
         tree + extras + size_of_val(&self.rows[..]) + size_of_val(&self.triangles[..])
     }
 
+    /// The rows of a triangle's corners. A number past the end reads the last triangle.
+    #[inline(always)]
+    pub(crate) fn corner_rows(&self, triangle: u32) -> [&[f32; 8]; 3] {
+        let [a, b, c] = self.triangles[(triangle as usize).min(self.triangles.len() - 1)];
+        // SAFETY: `assemble` checked every index, and neither list changes after that.
+        unsafe {
+            [
+                self.rows.get_unchecked(a as usize),
+                self.rows.get_unchecked(b as usize),
+                self.rows.get_unchecked(c as usize),
+            ]
+        }
+    }
+
     pub(crate) fn corners(&self, triangle: u32) -> [Vec3; 3] {
         self.triangles[triangle as usize].map(|vertex| Vec3::from_slice(&self.rows[vertex as usize]))
     }
@@ -111,15 +136,15 @@ fn corners<'a>(positions: &'a [Vec3], triangles: &'a [[u32; 3]]) -> impl Fn(u32)
     |triangle| triangles[triangle as usize].map(|vertex| positions[vertex as usize])
 }
 
-/// Eight points of one mesh's triangles.
+/// Sixteen points of one mesh's triangles.
 #[derive(Clone, Copy)]
 pub(crate) struct Spots<'a, S: Simd> {
     pub mesh: &'a Mesh,
-    pub triangle: U8<S>,
+    pub triangle: Uw<S>,
     /// The weights of the second and third corners.
-    pub weights: [F8<S>; 2],
+    pub weights: [Fw<S>; 2],
     /// The first set of texture coordinates.
-    pub uv: [F8<S>; 2],
+    pub uv: [Fw<S>; 2],
     pub focus: Focus<S>,
 }
 
@@ -127,7 +152,7 @@ pub(crate) struct Spots<'a, S: Simd> {
 #[derive(Clone, Copy)]
 pub(crate) struct Focus<S: Simd> {
     /// Random numbers that stand in for blending between texels.
-    pub dither: Option<[F8<S>; 2]>,
+    pub dither: Option<[Fw<S>; 2]>,
     /// Detail may be lost below this width in the mesh's first coordinates, or below this share of a texture.
     pub width: f32,
     pub share: f32,
@@ -139,14 +164,14 @@ impl<S: Simd> Focus<S> {
 
 impl<'a, S: Simd> Spots<'a, S> {
     #[inline(always)]
-    pub fn new(mesh: &'a Mesh, triangle: U8<S>, weights: [F8<S>; 2]) -> Self {
+    pub fn new(mesh: &'a Mesh, triangle: Uw<S>, weights: [Fw<S>; 2]) -> Self {
         let spots = Self { mesh, triangle, weights, uv: weights, focus: Focus::SHARP };
         let [.., u, v] = spots.blend(|vertex| Vec4::from_slice(&mesh.rows[vertex][4..]));
         Self { uv: [u, v], ..spots }
     }
 
     #[inline(always)]
-    fn blend(&self, value: impl Fn(usize) -> Vec4) -> [F8<S>; 4] {
+    fn blend(&self, value: impl Fn(usize) -> Vec4) -> [Fw<S>; 4] {
         let (triangles, [u, v]) =
             (pick(&self.mesh.triangles, self.triangle), [self.weights[0].to_array(), self.weights[1].to_array()]);
         let mut rows = [[0.0; 4]; LANES];
@@ -161,13 +186,13 @@ impl<'a, S: Simd> Spots<'a, S> {
 
     /// Three floats of the vertices' rows, from `start` on: 0 for the position, and 3 for the normal.
     #[inline(always)]
-    pub fn vector(&self, start: usize) -> V8<S> {
+    pub fn vector(&self, start: usize) -> Vw<S> {
         let [x, y, z, _] = self.blend(|vertex| Vec4::from_slice(&self.mesh.rows[vertex][start..]));
-        V8::new(x, y, z)
+        Vw::new(x, y, z)
     }
 
     #[inline(always)]
-    pub fn uv(&self, second: bool) -> [F8<S>; 2] {
+    pub fn uv(&self, second: bool) -> [Fw<S>; 2] {
         if !second || self.mesh.second_uvs.is_empty() {
             return self.uv;
         }
@@ -178,7 +203,7 @@ impl<'a, S: Simd> Spots<'a, S> {
 
     /// A list's values, blended. `None` if the mesh has none.
     #[inline(always)]
-    pub fn of(&self, list: &[Vec4]) -> Option<[F8<S>; 4]> {
+    pub fn of(&self, list: &[Vec4]) -> Option<[Fw<S>; 4]> {
         if list.is_empty() { None } else { Some(self.blend(|vertex| list.get(vertex).copied().unwrap_or(Vec4::ONE))) }
     }
 }

@@ -150,21 +150,21 @@ impl Band<'_> {
                     *weight =
                         (px - from.x).mul_add((from.y - to.y) * per_area, (py - from.y) * (to.x - from.x) * per_area);
                 }
-                let mut weights = V8::new(weights[0], weights[1], weights[2]);
+                let mut weights = Vw::new(weights[0], weights[1], weights[2]);
                 let inside = weights.min_element().simd_ge(0.0) & first_lanes(simd, columns.end - x);
                 if self.perspective {
                     weights *= depths.recip();
                     weights = weights / weights.element_sum();
                 }
                 let pixel = (y - self.top) * self.width + x;
-                let objects: U8<S> = load_partial(simd, bytemuck::cast_slice(self.object), pixel).bitcast();
+                let objects: Uw<S> = load_partial(simd, bytemuck::cast_slice(self.object), pixel).bitcast();
                 let mut shown = inside
                     & (objects.simd_eq(NO_OBJECT)
-                        | weights.dot(V8::splat(simd, depths)).simd_le(load_partial(simd, self.depth, pixel)));
+                        | weights.dot(Vw::splat(simd, depths)).simd_le(load_partial(simd, self.depth, pixel)));
                 if !mesh.overlay.beneath.is_empty() {
                     let covered =
                         set_lanes(shown).filter(|&lane| mesh.overlay.beneath.binary_search(&objects[lane]).is_ok());
-                    shown &= !M8::from_bitmask(simd, covered.map(|lane| 1 << lane).sum());
+                    shown &= !Mw::from_bitmask(simd, covered.map(|lane| 1 << lane).sum());
                 }
                 if shown.any_true() {
                     self.blend(pixel, mesh, vertices, weights, shown);
@@ -174,18 +174,18 @@ impl Band<'_> {
     }
 
     #[inline(always)]
-    fn blend<S: Simd>(&mut self, pixel: usize, mesh: &Projected, corners: [usize; 3], weights: V8<S>, shown: M8<S>) {
+    fn blend<S: Simd>(&mut self, pixel: usize, mesh: &Projected, corners: [usize; 3], weights: Vw<S>, shown: Mw<S>) {
         let (Overlay { vertices, material, .. }, simd) = (mesh.overlay, weights.x.simd);
         let (colours, mut colour) = (corners.map(|vertex| mesh.corners[vertex].colour), [weights.x; 4]);
         for (part, value) in colour.iter_mut().enumerate() {
-            *value = weights.dot(V8::splat(simd, Vec3::from_array(colours.map(|colour| colour[part]))));
+            *value = weights.dot(Vw::splat(simd, Vec3::from_array(colours.map(|colour| colour[part]))));
         }
         if let Some(map) = &material.maps.base {
             let [a, b, c] = corners
                 .map(|vertex| vertices.uvs[usize::from(map.second_uvs)].get(vertex).copied().unwrap_or_default());
             let uv = [
-                weights.dot(V8::splat(simd, Vec3::new(a.x, b.x, c.x))),
-                weights.dot(V8::splat(simd, Vec3::new(a.y, b.y, c.y))),
+                weights.dot(Vw::splat(simd, Vec3::new(a.x, b.x, c.x))),
+                weights.dot(Vw::splat(simd, Vec3::new(a.y, b.y, c.y))),
             ];
             for (value, texel) in colour.iter_mut().zip(material.texels(map, uv, Focus::SHARP)) {
                 *value *= texel;

@@ -1,5 +1,6 @@
 //! The integrator: a wave of paths, advanced one vertex at a time.
 
+mod air;
 mod gather;
 mod shade;
 mod vertex;
@@ -10,13 +11,14 @@ use canopy_math::{dispatch, wide::*};
 use glam::{Vec3, Vec4};
 
 pub use self::gather::{Eye, Gather, Layer, Site};
-use self::vertex::FIELDS;
 pub(crate) use self::vertex::{Path, state};
+use self::{air::Air, vertex::FIELDS};
 use crate::{
     intersect::{Hits, MISS, Rays, query},
-    sampler::{Dice, Purpose, Sampler},
+    sampler::{Dice, Sampler},
     scene::{Scene, flag},
     stream::Stream,
+    volume::Grain,
 };
 
 /// Paths in a wave. Its streams have to stay in the second-level cache.
@@ -33,8 +35,9 @@ pub struct Transport {
     pub clamp: Option<f32>,
 }
 
-/// What eight camera rays met first.
+/// What sixteen camera rays met first.
 #[derive(Clone, Copy, Default)]
+#[repr(align(64))]
 pub(crate) struct Guides {
     pub foreground: [[f32; LANES]; 3],
     pub transmittance: [f32; LANES],
@@ -49,13 +52,13 @@ pub(crate) struct Guides {
 }
 
 #[inline(always)]
-pub(crate) fn pack<S: Simd>(vector: V8<S>) -> [[f32; LANES]; 3] {
+pub(crate) fn pack<S: Simd>(vector: Vw<S>) -> [[f32; LANES]; 3] {
     [vector.x.to_array(), vector.y.to_array(), vector.z.to_array()]
 }
 
 #[inline(always)]
-pub(crate) fn unpack<S: Simd>(simd: S, [x, y, z]: &[[f32; LANES]; 3]) -> V8<S> {
-    V8::new(F8::load_array_ref(simd, x), F8::load_array_ref(simd, y), F8::load_array_ref(simd, z))
+pub(crate) fn unpack<S: Simd>(simd: S, [x, y, z]: &[[f32; LANES]; 3]) -> Vw<S> {
+    Vw::new(Fw::load_array_ref(simd, x), Fw::load_array_ref(simd, y), Fw::load_array_ref(simd, z))
 }
 
 /// Each pixel's radiance, then how often its path touched deforming geometry. A gather has a run
@@ -65,7 +68,7 @@ pub(crate) struct Tally(pub Vec<Vec4>);
 
 impl Tally {
     #[inline(always)]
-    fn add<S: Simd>(&mut self, pixel: U8<S>, light: V8<S>, touched: M8<S>) {
+    fn add<S: Simd>(&mut self, pixel: Uw<S>, light: Vw<S>, touched: Mw<S>) {
         let rows = rows4([light.x, light.y, light.z, masked(touched, splat(pixel.simd, 1.0))]);
         let Some(last) = self.0.len().checked_sub(1) else { return };
         for (pixel, row) in pixel.to_array().into_iter().zip(rows) {
@@ -79,11 +82,12 @@ impl Tally {
 pub(crate) struct Wave {
     paths: Stream<FIELDS>,
     /// Paths that hit something, with the distance, instance and triangle. After the first vertex, those
-    /// on layered materials go second, since one such lane would slow down its seven matte neighbours.
+    /// that see detail or a layered material go second, since one such lane would slow down all its neighbours.
     arrivals: [Stream<{ FIELDS + 2 }>; 2],
     /// Ray, pixel and light.
     pub shadows: Stream<11>,
     pub hits: Hits,
+    air: Air,
     pub tally: Tally,
     pub guides: Vec<Guides>,
     /// A pixel's [footprint](crate::camera::View::footprint), in a [hasty](crate::Pass::hasty) pass.
@@ -95,7 +99,7 @@ struct Stage<'a> {
     scene: &'a Scene,
     transport: Transport,
     dice: Dice,
-    /// Whether the paths come straight from the camera, in whole groups of eight.
+    /// Whether the paths come straight from the camera, in whole groups of sixteen.
     first: bool,
     /// Whether this vertex is a [`Site`], whose direct light has a layer of its own.
     site: bool,
@@ -104,9 +108,9 @@ struct Stage<'a> {
 impl Stage<'_> {
     /// Light that has scattered more than once where `indirect` is set, held to the clamp.
     #[inline(always)]
-    fn clamped<S: Simd>(&self, light: V8<S>, indirect: M8<S>) -> V8<S> {
+    fn clamped<S: Simd>(&self, light: Vw<S>, indirect: Mw<S>) -> Vw<S> {
         match self.transport.clamp {
-            Some(most) => V8::select(indirect, light * (most / light.max_element().max(most)), light),
+            Some(most) => Vw::select(indirect, light * (most / light.max_element().max(most)), light),
             None => light,
         }
     }
@@ -129,7 +133,7 @@ impl Wave {
     }
 
     #[inline(always)]
-    pub fn launch<S: Simd>(&mut self, live: M8<S>, path: Path<S>) {
+    pub fn launch<S: Simd>(&mut self, live: Mw<S>, path: Path<S>) {
         self.paths.push(live, path.to_fields());
     }
 
@@ -147,6 +151,8 @@ impl Wave {
                 true => self.hits.find::<{ query::VISIBLE }>(scene, Rays::new(&self.paths, seed).coherent(true)),
                 false => self.hits.find::<{ query::NEAREST }>(scene, Rays::new(&self.paths, seed)),
             }
+            let grain = if self.footprint.is_some() { Grain::Blocks } else { Grain::Cells };
+            dispatch!(simd => self.air.cross(simd, &stage, &self.paths, &self.hits.distance, grain));
             self.arrivals.iter_mut().for_each(|arrivals| arrivals.reset(WAVE));
             dispatch!(simd => for start in self.paths.groups() { self.arrive(simd, &stage, start) });
             self.open_vertex(scene);
@@ -172,28 +178,20 @@ impl Wave {
         dispatch!(simd => for start in self.shadows.groups() { self.receive(simd, stage, start) });
     }
 
-    /// Takes eight paths through smoke and fire, and ends those that left the scene.
+    /// Takes sixteen paths through smoke and fire, and ends those that left the scene.
     #[inline(always)]
     fn arrive<S: Simd>(&mut self, simd: S, stage: &Stage, start: usize) {
         let (fields, live) = self.paths.get::<S, FIELDS>(simd, start);
         let (mut path, scene) = (Path::from_fields(&fields), stage.scene);
         let (distance, instance) = (load(simd, &self.hits.distance, start), self.hits.instances(simd, start));
         let (gone, blurred) = (live & instance.simd_eq(MISS), has_bits(path.state, state::BLURRED));
-        let (mut light, mut through) = (V8::zero(simd), splat(simd, 1.0));
-        if !scene.clouds.is_empty() {
-            let jitter = stage.dice.pair(path.key, Purpose::March)[0];
-            for cloud in &scene.clouds {
-                let (added, passed) =
-                    cloud.cross(&path, masked(live, distance), jitter, blurred, self.footprint.is_some());
-                (light, through) = (added.mul_add(through, light), through * passed);
-            }
-        }
+        let (mut light, mut through) = self.air.at(simd, start);
         if stage.first {
             let (foreground, transmittance, position) = (pack(light), through.to_array(), pack(path.direction));
             let (albedo, object) = ([[1.0; LANES]; 3], [canopy_image::NO_OBJECT; LANES]);
             self.guides[start / LANES] =
                 Guides { foreground, transmittance, position, albedo, object, ..Guides::default() };
-            (light, through) = (V8::zero(simd), splat(simd, 1.0));
+            (light, through) = (Vw::zero(simd), splat(simd, 1.0));
         }
         let direct = has_bits(path.state, state::DIRECT);
         if (gone & direct).any_true() {
@@ -213,7 +211,7 @@ impl Wave {
             self.tally.add(
                 path.pixel,
                 stage.clamped(light, blurred & path.bounces().simd_gt(1)),
-                M8::splat(simd, false),
+                Mw::splat(simd, false),
             );
         }
         path.throughput *= through;
@@ -222,14 +220,13 @@ impl Wave {
             let mut fields = [distance; FIELDS + 2];
             fields[..FIELDS].copy_from_slice(&path.to_fields());
             fields[6] = distance;
-            fields[FIELDS] = hit.select(instance, U8::splat(simd, MISS)).bitcast();
-            fields[FIELDS + 1] = U8::from_slice(simd, &self.hits.triangle[start..start + LANES]).bitcast();
+            fields[FIELDS] = hit.select(instance, Uw::splat(simd, MISS)).bitcast();
+            fields[FIELDS + 1] = Uw::from_slice(simd, &self.hits.triangle[start..start + LANES]).bitcast();
             if stage.first {
-                return self.arrivals[0].push(M8::splat(simd, true), fields);
+                return self.arrivals[0].push(Mw::splat(simd, true), fields);
             }
-            let layers =
-                F8::load_array(simd, crate::stream::each!(pick(&scene.placed, instance), placed => placed.look[0][7]));
-            let layered = hit & layers.simd_gt(0.0);
+            let layers = Fw::load_array(simd, each!(pick(&scene.placed, instance), placed => placed.look[0][7]));
+            let layered = hit & (layers.simd_gt(0.0) | !blurred);
             self.arrivals[0].push(hit & !layered, fields);
             if layered.any_true() {
                 self.arrivals[1].push(layered, fields);
@@ -237,18 +234,18 @@ impl Wave {
         }
     }
 
-    /// Tallies the light of eight shadow rays that nothing blocked.
+    /// Tallies the light of sixteen shadow rays that nothing blocked.
     #[inline(always)]
     fn receive<S: Simd>(&mut self, simd: S, stage: &Stage, start: usize) {
         let ([.., pixel, r, g, b], live) = self.shadows.get::<S, 11>(simd, start);
         let (open, light) = self.hits.passed(simd, start);
-        let mut touched = M8::splat(simd, false);
+        let mut touched = Mw::splat(simd, false);
         if stage.scene.deforms {
             let blockers = pick(&stage.scene.placed, self.hits.instances(simd, start));
-            let flags = U8::load_array(simd, crate::stream::each!(blockers, placed => placed.flags));
+            let flags = Uw::load_array(simd, each!(blockers, placed => placed.flags));
             touched = live & !open & has_bits(flags, flag::DEFORMING);
         }
-        self.tally.add(pixel.bitcast(), (V8::new(r, g, b) * light).masked(live & open), touched);
+        self.tally.add(pixel.bitcast(), (Vw::new(r, g, b) * light).masked(live & open), touched);
     }
 }
 
@@ -260,7 +257,7 @@ pub(crate) fn radiance(scene: &Scene, rays: &[(Vec3, Vec3)], transport: Transpor
         Wave::with(|wave| {
             wave.clear(1);
             dispatch!(simd => for (start, group) in (0u32..).step_by(LANES).zip(rays.chunks(LANES)) {
-                let (mut origin, mut direction, pixel) = (V8::zero(simd), V8::zero(simd), lane_indices(simd) + start);
+                let (mut origin, mut direction, pixel) = (Vw::zero(simd), Vw::zero(simd), lane_indices(simd) + start);
                 for (lane, ray) in group.iter().enumerate() {
                     origin.set_lane(lane, ray.0);
                     direction.set_lane(lane, ray.1);

@@ -1,5 +1,7 @@
 //! Filling a frame from a camera.
 
+mod tile;
+
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use canopy_image::{Frame, NO_OBJECT};
@@ -7,10 +9,11 @@ use canopy_math::{dispatch, wide::*};
 use glam::UVec2;
 use rayon::prelude::*;
 
+use self::tile::{Tile, tiles};
 use crate::{
     Camera, Scene, Transport,
     camera::View,
-    path::{Path, WAVE, Wave, state, unpack},
+    path::{Path, Wave, state, unpack},
     sampler::{Purpose, Sampler, pixel_keys},
 };
 
@@ -60,14 +63,7 @@ impl Pass<'_> {
 
 /// The planes that are means over samples come first. The rest keep the first sample's value.
 const MEANS: usize = 14;
-const PLANES: usize = MEANS + 5;
-
-/// One wave's part of a frame.
-struct Strip<'a> {
-    start: usize,
-    planes: [&'a mut [f32]; PLANES],
-    object: &'a mut [u32],
-}
+const PLANES: usize = MEANS + 6;
 
 /// Traces a pass into `frame`, on the calling thread's pool. It returns the number of samples that
 /// were not finite, which count as black.
@@ -85,7 +81,7 @@ pub fn render(scene: &Scene, pass: &Pass, frame: &mut Frame) -> u64 {
         motion: [dx, dy],
         ..
     } = frame;
-    let planes: [&mut Vec<f32>; PLANES] = [
+    let planes: [&mut Vec<f32>; PLANES - 1] = [
         r,
         g,
         b,
@@ -106,18 +102,14 @@ pub fn render(scene: &Scene, pass: &Pass, frame: &mut Frame) -> u64 {
         &mut frame.previous_depth,
         &mut frame.deforming,
     ];
-    let mut planes = planes.map(|plane| {
+    let mut planes = planes.into_iter().map(|plane| {
         plane.resize(pixels, 0.0);
-        plane.chunks_mut(WAVE)
+        &mut plane[..]
     });
     frame.object.resize(pixels, NO_OBJECT);
-    let strip = |(start, object)| Strip {
-        start,
-        planes: planes.each_mut().map(|chunks| chunks.next().unwrap_or_default()),
-        object,
-    };
-    let strips: Vec<Strip> = (0..).step_by(WAVE).zip(frame.object.chunks_mut(WAVE)).map(strip).collect();
-    let trace = |mut strip: Strip| {
+    let mut objects = Some(bytemuck::cast_slice_mut(&mut frame.object));
+    let planes = [(); PLANES].map(|()| planes.next().or_else(|| objects.take()).unwrap_or_default());
+    let trace = |mut tile: Tile<PLANES>| {
         Wave::with(|wave| {
             let mut broken = 0;
             for sample in 0..pass.samples {
@@ -125,33 +117,31 @@ pub fn render(scene: &Scene, pass: &Pass, frame: &mut Frame) -> u64 {
                     break;
                 }
                 let sampler = Sampler { seed: pass.seed, index: pass.first_sample.wrapping_add(sample) };
-                dispatch!(simd => strip.launch(simd, wave, &view, pass.size.x, sampler));
+                dispatch!(simd => tile.launch(simd, wave, &view, sampler));
                 wave.footprint = pass.hasty.then(|| view.footprint());
                 wave.follow(scene, pass.transport, sampler, true);
-                broken += dispatch!(simd => strip.develop(simd, wave, [&view, &previous], held + sample));
+                broken += dispatch!(simd => tile.develop(simd, wave, [&view, &previous], held + sample));
             }
             broken
         })
     };
-    strips.into_par_iter().with_max_len(1).map(trace).sum()
+    tiles(planes, pass.size).with_max_len(1).map(trace).sum()
 }
 
-impl Strip<'_> {
+impl Tile<'_, PLANES> {
     #[inline(always)]
-    fn launch<S: Simd>(&self, simd: S, wave: &mut Wave, view: &View, width: u32, sampler: Sampler) {
+    fn launch<S: Simd>(&self, simd: S, wave: &mut Wave, view: &View, sampler: Sampler) {
         wave.clear(1);
         let dice = sampler.at(0);
-        for first in (0..self.object.len()).step_by(LANES) {
-            let (row, column) = ((self.start + first) as u32 / width, (self.start + first) as u32 % width);
-            let along = lane_numbers(simd) + column as f32;
-            let wraps = ((along + 0.5) / width as f32).trunc();
-            let (x, y) = (wraps.mul_add(-(width as f32), along), wraps + row as f32);
-            let key = pixel_keys(to_index(x), to_index(y));
+        for (first, group) in (0..).step_by(LANES).zip(self.groups()) {
+            let [x, y] = self.pixels(simd, group).0;
+            let key = pixel_keys(x, y);
             let [u, v] = dice.pair(key, Purpose::Pixel);
             let lens = if view.camera.aperture.is_some() { dice.pair(key, Purpose::Lens) } else { [u, v] };
-            let (origin, direction) = view.rays([x + u, y + v], lens);
-            let path = Path::new(origin, direction, lane_indices(simd) + first as u32, key, state::DIRECT);
-            wave.launch(first_lanes(simd, self.object.len() - first), path);
+            let (origin, direction) =
+                view.rays([x.cast_signed().to_float::<Fw<S>>() + u, y.cast_signed().to_float::<Fw<S>>() + v], lens);
+            let path = Path::new(origin, direction, lane_indices(simd) + first, key, state::DIRECT);
+            wave.launch(Mw::splat(simd, true), path);
         }
     }
 
@@ -159,14 +149,14 @@ impl Strip<'_> {
     #[inline(always)]
     fn develop<S: Simd>(&mut self, simd: S, wave: &Wave, [view, previous]: [&View; 2], held: u32) -> u64 {
         let mut broken = 0;
-        for (first, guides) in (0..self.object.len()).step_by(LANES).zip(&wave.guides) {
+        for ((first, group), guides) in (0..).step_by(LANES).zip(self.groups()).zip(&wave.guides) {
             let sums: &[[f32; 4]] = bytemuck::cast_slice(&wave.tally.0[first..first + LANES]);
             let [r, g, b, touches] = columns4(simd, std::array::from_fn(|lane| &sums[lane]));
-            let (surface, foreground) = (V8::new(r, g, b), unpack(simd, &guides.foreground));
+            let (surface, foreground) = (Vw::new(r, g, b), unpack(simd, &guides.foreground));
             let (albedo, normal) = (unpack(simd, &guides.albedo), unpack(simd, &guides.normal));
-            let (through, gloss) = (F8::load_array(simd, guides.transmittance), F8::load_array(simd, guides.gloss));
+            let (through, gloss) = (Fw::load_array(simd, guides.transmittance), Fw::load_array(simd, guides.gloss));
             let sound = ((surface + foreground + albedo + normal).element_sum() + through + gloss).abs().simd_lt(1e30);
-            broken += u64::from((!sound & first_lanes(simd, self.object.len() - first)).to_bitmask().count_ones());
+            broken += u64::from((!sound & self.pixels(simd, group).1).to_bitmask().count_ones());
             let mut values = [through; PLANES];
             values[..3].copy_from_slice(&surface.to_array());
             values[4..7].copy_from_slice(&foreground.to_array());
@@ -175,37 +165,34 @@ impl Strip<'_> {
             values[13] = gloss;
             if held > 0 {
                 let share = splat(simd, ((held + 1) as f32).recip());
-                let (through, before) = (masked(sound, through), load_partial(simd, self.planes[3], first));
+                let (through, before) = (masked(sound, through), self.get::<S, MEANS>(simd, group));
                 // The surface is weighted by how much of it shows, so that the parts still add up.
-                let total = before.mul_add(held as f32, through);
+                let total = before[3].mul_add(held as f32, through);
                 let surface_share = total.simd_gt(0.0).select(through / total, share);
-                for (index, value) in values[..MEANS].iter().enumerate() {
+                for (index, value) in values[..MEANS].iter_mut().enumerate() {
                     let share = if index < 3 { surface_share } else { share };
-                    store_partial(
-                        lerp(load_partial(simd, self.planes[index], first), masked(sound, *value), share),
-                        self.planes[index],
-                        first,
-                    );
+                    *value = lerp(before[index], masked(sound, *value), share);
                 }
+                self.set(group, &values[..MEANS]);
                 continue;
             }
-            let sky = U8::load_array(simd, guides.object).simd_eq(NO_OBJECT);
+            let sky = Uw::load_array(simd, guides.object).simd_eq(NO_OBJECT);
             let (position, shift) = (unpack(simd, &guides.position), unpack(simd, &guides.shift));
             let (now, before) = (view.project(position, sky), previous.project(position + shift, sky));
-            let motion = (before - now).min(V8::uniform(splat(simd, 1e5))).max(V8::uniform(splat(simd, -1e5)));
+            let motion = (before - now).min(Vw::uniform(splat(simd, 1e5))).max(Vw::uniform(splat(simd, -1e5)));
             let deforming = touches.min(1.0);
-            values[MEANS..].copy_from_slice(&[
+            values[MEANS..PLANES - 1].copy_from_slice(&[
                 masked(!sky, now.z),
                 motion.x,
                 motion.y,
                 masked(!sky, before.z),
                 deforming,
             ]);
-            for (plane, value) in self.planes.iter_mut().zip(values) {
-                store_partial(masked(sound, value), plane, first);
+            for value in &mut values {
+                *value = masked(sound, *value);
             }
-            let object = &mut self.object[first..];
-            object.iter_mut().zip(guides.object).for_each(|(target, number)| *target = number);
+            values[PLANES - 1] = Uw::load_array(simd, guides.object).bitcast();
+            self.set(group, &values);
         }
         broken
     }

@@ -38,9 +38,9 @@ pub struct Sampler {
 pub struct Dice([(u32, [u32; 2]); 8]);
 
 impl Dice {
-    /// Two numbers in [0, 1) for each of eight keys.
+    /// Two numbers in [0, 1) for each of sixteen keys.
     #[inline(always)]
-    pub fn pair<S: Simd>(&self, keys: U8<S>, purpose: Purpose) -> [F8<S>; 2] {
+    pub fn pair<S: Simd>(&self, keys: Uw<S>, purpose: Purpose) -> [Fw<S>; 2] {
         let (shift_seed, point) = self.0[purpose as usize];
         let mut shuffled = keys + shift_seed;
         for factor in OWEN_FACTORS {
@@ -68,14 +68,14 @@ impl Sampler {
     }
 }
 
-/// The keys of eight pixels: their Morton numbers, with the bits reversed.
+/// The keys of sixteen pixels: their Morton numbers, with the bits reversed.
 #[inline(always)]
-pub fn pixel_keys<S: Simd>(x: U8<S>, y: U8<S>) -> U8<S> {
+pub fn pixel_keys<S: Simd>(x: Uw<S>, y: Uw<S>) -> Uw<S> {
     (spread(x) | (spread(y) << 1)).reverse_bits()
 }
 
 #[inline(always)]
-fn spread<S: Simd>(mut bits: U8<S>) -> U8<S> {
+fn spread<S: Simd>(mut bits: Uw<S>) -> Uw<S> {
     for (shift, mask) in [(8u32, 0x00ff_00ffu32), (4, 0x0f0f_0f0f), (2, 0x3333_3333), (1, 0x5555_5555)] {
         bits = (bits | (bits << shift)) & mask;
     }
@@ -102,8 +102,8 @@ where
 }
 
 #[inline(always)]
-fn unit<S: Simd>(bits: U8<S>) -> F8<S> {
-    (bits >> 8).cast_signed().to_float::<F8<S>>() * (1.0 / 16_777_216.0)
+fn unit<S: Simd>(bits: Uw<S>) -> Fw<S> {
+    (bits >> 8).cast_signed().to_float::<Fw<S>>() * (1.0 / 16_777_216.0)
 }
 
 /// A well-mixed function of 32 bits.
@@ -117,51 +117,51 @@ pub fn hash(value: u32) -> u32 {
 /// Three perpendicular unit vectors, of which `normal` is the last (Duff et al. 2017).
 #[derive(Clone, Copy)]
 pub struct Basis<S: Simd> {
-    tangent: V8<S>,
-    bitangent: V8<S>,
-    normal: V8<S>,
+    tangent: Vw<S>,
+    bitangent: Vw<S>,
+    normal: Vw<S>,
 }
 
 impl<S: Simd> Basis<S> {
     #[inline(always)]
-    pub fn around(normal: V8<S>) -> Self {
+    pub fn around(normal: Vw<S>) -> Self {
         let sign = splat(normal.x.simd, 1.0).copysign(normal.z);
         let a = -1.0 / (sign + normal.z);
         let b = normal.x * normal.y * a;
         Self {
-            tangent: V8::new((sign * normal.x * normal.x).mul_add(a, 1.0), sign * b, -sign * normal.x),
-            bitangent: V8::new(b, (normal.y * normal.y).mul_add(a, sign), -normal.y),
+            tangent: Vw::new((sign * normal.x * normal.x).mul_add(a, 1.0), sign * b, -sign * normal.x),
+            bitangent: Vw::new(b, (normal.y * normal.y).mul_add(a, sign), -normal.y),
             normal,
         }
     }
 
     #[inline(always)]
-    pub fn to_world(self, local: V8<S>) -> V8<S> {
+    pub fn to_world(self, local: Vw<S>) -> Vw<S> {
         self.tangent.mul_add(local.x, self.bitangent.mul_add(local.y, self.normal * local.z))
     }
 
     #[inline(always)]
-    pub fn to_local(self, world: V8<S>) -> V8<S> {
-        V8::new(self.tangent.dot(world), self.bitangent.dot(world), self.normal.dot(world))
+    pub fn to_local(self, world: Vw<S>) -> Vw<S> {
+        Vw::new(self.tangent.dot(world), self.bitangent.dot(world), self.normal.dot(world))
     }
 }
 
 /// The point at `height` above a circle of this `radius`, a share `turn` of the way round it.
 #[inline(always)]
-pub fn on_circle<S: Simd>(radius: F8<S>, turn: F8<S>, height: F8<S>) -> V8<S> {
+pub fn on_circle<S: Simd>(radius: Fw<S>, turn: Fw<S>, height: Fw<S>) -> Vw<S> {
     let (sin, cos) = sin_cos_turns(turn);
-    V8::new(radius * cos, radius * sin, height)
+    Vw::new(radius * cos, radius * sin, height)
 }
 
 /// A direction of the upper hemisphere, with a density of its cosine over π.
 #[inline(always)]
-pub fn cosine_direction<S: Simd>([u, v]: [F8<S>; 2]) -> V8<S> {
+pub fn cosine_direction<S: Simd>([u, v]: [Fw<S>; 2]) -> Vw<S> {
     on_circle(u.sqrt(), v, (1.0 - u).sqrt())
 }
 
 /// The share that multiple importance sampling gives to the way of density `own` (Veach 1997).
 #[inline(always)]
-pub fn power_heuristic<S: Simd>(own: F8<S>, other: F8<S>) -> F8<S> {
+pub fn power_heuristic<S: Simd>(own: Fw<S>, other: Fw<S>) -> Fw<S> {
     let ratio = (other / own.max(1e-30)).min(1e15);
     ratio.mul_add(ratio, 1.0).recip()
 }
@@ -184,7 +184,7 @@ mod tests {
 
     fn cell(seed: u32, index: u32, x: u32, y: u32) -> (u32, u32) {
         dispatch!(simd => {
-            let keys = pixel_keys(U8::splat(simd, x), U8::splat(simd, y));
+            let keys = pixel_keys(Uw::splat(simd, x), Uw::splat(simd, y));
             let [u, v] = Sampler { seed, index }.at(2).pair(keys, Purpose::Scatter);
             ((u[0] * 4.0) as u32, (v[0] * 4.0) as u32)
         })

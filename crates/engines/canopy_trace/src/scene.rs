@@ -137,6 +137,8 @@ pub(crate) mod flag {
     /// Emission does not leave the front, or the back.
     pub const DARK_FRONT: u32 = 16;
     pub const DARK_BACK: u32 = 32;
+    /// Each triangle is shaded with its own normal.
+    pub const FACETED: u32 = 64;
     /// The byte from this bit on holds one more than the axis, or 0 for none.
     pub const AXIS_SHIFT: u32 = 8;
 }
@@ -165,6 +167,7 @@ impl Placed {
             (flag::FILTERED, cut_out || material.is_see_through() || !source.casts_shadow),
             (flag::DETAILED, material.is_mapped() || !source.mesh.colours.is_empty()),
             (flag::MIRRORED, transform.matrix3.determinant() < 0.0),
+            (flag::FACETED, source.mesh.faceted),
             (flag::MOVED, past.is_some()),
             (flag::DEFORMING, past.as_ref().is_some_and(|past| past.mesh.is_some())),
             (flag::DARK_FRONT, *sides == Sides::Back),
@@ -234,15 +237,21 @@ pub struct Scene {
 /// Walls and floors are a few triangles each, and cheaper to hit in scene space than as instances.
 const LOOSE_MESH: usize = 32;
 const LOOSE_TOTAL: usize = 768;
-/// The most triangles that every ray is tested against, and their least size beside the second
+/// The most faces that every ray is tested against, and their least size beside the second
 /// largest mesh. The largest may be a ground that dwarfs everything.
-const WALLS: usize = 40;
+const WALLS: usize = 24;
 const WALL_SHARE: f32 = 0.01;
 
 impl Scene {
     /// Prepares a scene that will be seen from near `viewpoint`. It is most precise there, however
     /// far that is from the world's origin.
     pub fn new(description: Description, viewpoint: Vec3) -> Self {
+        Self::replacing(None, description, viewpoint)
+    }
+
+    /// [`new`](Self::new), in the memory of a scene that is no longer needed.
+    pub fn replacing(old: Option<Self>, description: Description, viewpoint: Vec3) -> Self {
+        let mut old_clouds = old.map(|old| old.clouds).unwrap_or_default().into_iter();
         let origin = if viewpoint.is_finite() { (viewpoint / 64.0).trunc() * 64.0 } else { Vec3::ZERO };
         let Description { instances, lamps, suns, sky, ambient, backdrop, volumes, exposure } = description;
         let place = |instance: Instance| Placed::new(instance, origin, exposure);
@@ -275,7 +284,7 @@ impl Scene {
             lamps,
             clouds: Vec::new(),
         };
-        clouds.iter_mut().for_each(|cloud| cloud.illuminate(&scene));
+        clouds.iter_mut().for_each(|cloud| cloud.illuminate(&scene, old_clouds.next()));
         scene.clouds = clouds;
         scene
     }
@@ -301,11 +310,8 @@ fn top_tree(placed: &[Placed]) -> (Vec<Wall>, Tree, Vec<(u32, u32)>) {
         let placed = &placed[index as usize];
         let count = placed.source.mesh.triangles.len();
         let flattened = !placed.to_local.as_flattened().iter().all(|value| value.is_finite());
-        if walls.len() + count <= WALLS && half_area(bounds) >= least_wall && placed.flags & flag::FILTERED == 0 {
-            walls.extend(
-                (0..count as u32)
-                    .filter_map(|triangle| Wall::new(placed.corners(triangle), placed.flags, index, triangle)),
-            );
+        if walls.len() + count / 2 <= WALLS && half_area(bounds) >= least_wall && placed.flags & flag::FILTERED == 0 {
+            walls.extend(Wall::of(placed, index));
         } else if flattened || (count <= LOOSE_MESH && loose.len() + count <= LOOSE_TOTAL) {
             loose.extend((0..count as u32).map(|triangle| (index, triangle)));
         } else {

@@ -1,88 +1,83 @@
-//! The geometry and the material at eight hits.
+//! The geometry and the material at sixteen hits.
 
 use canopy_math::wide::*;
 
 use crate::{
     mesh::{Focus, Mesh, Spots},
     scene::{Placed, Scene, flag},
-    stream::each,
 };
 
 /// Rounding moves a hit by less than this share of the coordinates that went into it.
 pub const ROUNDING: f32 = 1e-6;
 
-/// Eight points of surfaces. Normals are on the side that the ray came from.
+/// Sixteen points of surfaces. Normals are on the side that the ray came from.
 pub struct Surface<'a, S: Simd> {
-    pub position: V8<S>,
-    pub geometric: V8<S>,
-    pub shading: V8<S>,
+    pub position: Vw<S>,
+    pub geometric: Vw<S>,
+    pub shading: Vw<S>,
     /// How far off the surface a ray has to start.
-    pub clearance: F8<S>,
+    pub clearance: Fw<S>,
     /// From the flat triangle to the curved surface that its normals describe (Hanika 2021).
-    pub bulge: V8<S>,
+    pub bulge: Vw<S>,
     /// Twice the triangle's area.
-    pub double_area: F8<S>,
-    pub back: M8<S>,
-    pub flags: U8<S>,
+    pub double_area: Fw<S>,
+    pub back: Mw<S>,
+    pub flags: Uw<S>,
     pub placed: [&'a Placed; LANES],
-    instance: U8<S>,
-    triangle: U8<S>,
-    weights: [F8<S>; 2],
-    uv: [F8<S>; 2],
+    instance: Uw<S>,
+    triangle: Uw<S>,
+    weights: [Fw<S>; 2],
+    uv: [Fw<S>; 2],
     /// Twice the triangle's area in texture coordinates.
-    uv_area: F8<S>,
+    uv_area: Fw<S>,
     /// Rows of the map that takes a mesh's normals into the scene.
-    to_local: [V8<S>; 3],
+    to_local: [Vw<S>; 3],
 }
 
-/// A [`Look`](crate::material::Look) at eight points.
+/// A [`Look`](crate::material::Look) at sixteen points.
 pub struct Looks<S: Simd> {
-    pub base: V8<S>,
-    pub metallic: F8<S>,
-    pub emission: V8<S>,
-    /// The second and third rows, unless all eight are plain Lambert.
-    pub layers: Option<[[F8<S>; 8]; 2]>,
+    pub base: Vw<S>,
+    pub metallic: Fw<S>,
+    pub emission: Vw<S>,
+    /// The second and third rows, unless all sixteen are plain Lambert.
+    pub layers: Option<[[Fw<S>; 8]; 2]>,
 }
 
 #[inline(always)]
-fn matrix_row<S: Simd>(simd: S, rows: [&[f32; 4]; LANES]) -> (V8<S>, F8<S>) {
+fn matrix_row<S: Simd>(simd: S, rows: [&[f32; 4]; LANES]) -> (Vw<S>, Fw<S>) {
     let [x, y, z, w] = columns4(simd, rows);
-    (V8::new(x, y, z), w)
+    (Vw::new(x, y, z), w)
 }
 
 #[inline(always)]
-fn product<S: Simd>([x, y, z]: [V8<S>; 3], vector: V8<S>) -> V8<S> {
-    V8::new(x.dot(vector), y.dot(vector), z.dot(vector))
+fn product<S: Simd>([x, y, z]: [Vw<S>; 3], vector: Vw<S>) -> Vw<S> {
+    Vw::new(x.dot(vector), y.dot(vector), z.dot(vector))
 }
 
 #[inline(always)]
-fn vertex<S: Simd>(simd: S, rows: [&[f32; 8]; LANES]) -> (V8<S>, V8<S>, [F8<S>; 2]) {
+fn vertex<S: Simd>(simd: S, rows: [&[f32; 8]; LANES]) -> (Vw<S>, Vw<S>, [Fw<S>; 2]) {
     let [x, y, z, nx, ny, nz, u, v] = columns8(simd, rows);
-    (V8::new(x, y, z), V8::new(nx, ny, nz), [u, v])
+    (Vw::new(x, y, z), Vw::new(nx, ny, nz), [u, v])
 }
 
 impl<'a, S: Simd> Surface<'a, S> {
     /// The surfaces that rays along `direction` met near the points `near`.
     #[inline(always)]
-    pub fn new(scene: &'a Scene, instance: U8<S>, triangle: U8<S>, near: V8<S>, direction: V8<S>) -> Self {
+    pub fn new(scene: &'a Scene, instance: Uw<S>, triangle: Uw<S>, near: Vw<S>, direction: Vw<S>) -> Self {
         let simd = instance.simd;
         let placed = pick(&scene.placed, instance);
-        let (mut corners, mut flags) = ([[&[0.0; 8]; LANES]; 3], [0; LANES]);
-        for (lane, triangle) in triangle.to_array().into_iter().enumerate() {
-            let mesh = &*placed[lane].source.mesh;
-            let vertices = mesh.triangles[(triangle as usize).min(mesh.triangles.len() - 1)];
-            for corner in 0..3 {
-                corners[corner][lane] = &mesh.rows[vertices[corner] as usize];
-            }
-            flags[lane] = placed[lane].flags;
+        let (mut corners, triangles) = ([[&[0.0; 8]; LANES]; 3], triangle.to_array());
+        for lane in 0..LANES {
+            [corners[0][lane], corners[1][lane], corners[2][lane]] =
+                placed[lane].source.mesh.corner_rows(triangles[lane]);
         }
-        let flags = U8::load_array(simd, flags);
+        let flags = Uw::load_array(simd, each!(placed, placed => placed.flags));
         let ((a, na, ta), (b, nb, tb), (c, nc, tc)) =
             (vertex(simd, corners[0]), vertex(simd, corners[1]), vertex(simd, corners[2]));
         let (x, tx) = matrix_row(simd, each!(placed, placed => &placed.to_world[0]));
         let (y, ty) = matrix_row(simd, each!(placed, placed => &placed.to_world[1]));
         let (z, tz) = matrix_row(simd, each!(placed, placed => &placed.to_world[2]));
-        let (matrix, translation) = ([x, y, z], V8::new(tx, ty, tz));
+        let (matrix, translation) = ([x, y, z], Vw::new(tx, ty, tz));
         let (corner, first, second) =
             (product(matrix, a) + translation, product(matrix, b - a), product(matrix, c - a));
 
@@ -100,19 +95,10 @@ impl<'a, S: Simd> Surface<'a, S> {
 
         let away = normal.dot(direction).simd_gt(0.0);
         let back = away ^ has_bits(flags, flag::MIRRORED);
-        let geometric = V8::select(away, -normal, normal);
+        let geometric = Vw::select(away, -normal, normal);
         // The rows of the cofactor matrix, which takes normals into the scene up to a scale.
         let to_local = [y.cross(z), z.cross(x), x.cross(y)];
         let w = 1.0 - u - v;
-        let smooth = product(to_local, na.mul_add(w, nb.mul_add(u, nc * v)));
-        let side = splat(simd, 1.0).copysign(smooth.dot(geometric));
-        let local = a.mul_add(w, b.mul_add(u, c * v));
-        let outwards = has_bits(flags, flag::MIRRORED).select(-side, side);
-        let mut bulge = V8::zero(simd);
-        for (corner, normal, weight) in [(a, na, w), (b, nb, u), (c, nc, v)] {
-            bulge = normal.mul_add(((corner - local).dot(normal) * outwards).max(0.0) * weight, bulge);
-        }
-        let bulge = product(matrix, bulge * outwards);
         let (weights, uv) =
             ([u, v], [ta[0].mul_add(w, tb[0].mul_add(u, tc[0] * v)), ta[1].mul_add(w, tb[1].mul_add(u, tc[1] * v))]);
         let shading = geometric;
@@ -121,7 +107,7 @@ impl<'a, S: Simd> Surface<'a, S> {
             geometric,
             shading,
             clearance,
-            bulge,
+            bulge: Vw::zero(simd),
             double_area,
             back,
             flags,
@@ -133,22 +119,32 @@ impl<'a, S: Simd> Surface<'a, S> {
             uv_area: (tb[0] - ta[0]).mul_sub(tc[1] - ta[1], (tb[1] - ta[1]) * (tc[0] - ta[0])).abs(),
             to_local,
         };
-        surface.turn(smooth * side, direction);
+        let mut smooth = Vw::zero(simd);
+        if !has_bits(flags, flag::FACETED).all_true() {
+            smooth = product(to_local, na.mul_add(w, nb.mul_add(u, nc * v)));
+            let (side, local) = (splat(simd, 1.0).copysign(smooth.dot(geometric)), a.mul_add(w, b.mul_add(u, c * v)));
+            let (outwards, mut bulge) = (has_bits(flags, flag::MIRRORED).select(-side, side), Vw::zero(simd));
+            for (corner, normal, weight) in [(a, na, w), (b, nb, u), (c, nc, v)] {
+                bulge = normal.mul_add(((corner - local).dot(normal) * outwards).max(0.0) * weight, bulge);
+            }
+            (surface.bulge, smooth) = (product(matrix, bulge * outwards), smooth * side);
+        }
+        surface.turn(smooth, direction);
         surface
     }
 
     /// Takes a shading normal where it is not zero, bent so that the ray meets its front.
     #[inline(always)]
-    fn turn(&mut self, normal: V8<S>, direction: V8<S>) {
+    fn turn(&mut self, normal: Vw<S>, direction: Vw<S>) {
         let length = normal.length();
-        let normal = V8::select(length.simd_gt(1e-18), normal / length, self.shading);
+        let normal = Vw::select(length.simd_gt(1e-18), normal / length, self.shading);
         let lack = (normal.dot(direction) + 0.01).max(0.0);
         self.shading = if lack.simd_gt(0.0).any_true() { direction.mul_add(-lack, normal).normalize() } else { normal };
     }
 
     /// Some lanes that lie on one instance, taken out of `lanes`, with that instance.
     #[inline(always)]
-    fn take_group(&self, lanes: &mut M8<S>) -> Option<(M8<S>, &'a Placed)> {
+    fn take_group(&self, lanes: &mut Mw<S>) -> Option<(Mw<S>, &'a Placed)> {
         let first = set_lanes(*lanes).next()?;
         let group = *lanes & self.instance.simd_eq(self.instance[first]);
         *lanes &= !group;
@@ -162,13 +158,13 @@ impl<'a, S: Simd> Surface<'a, S> {
 
     /// The least of some `lanes`' widths in metres, in texture coordinates.
     #[inline(always)]
-    pub fn uv_width(&self, lanes: M8<S>, metres: F8<S>) -> f32 {
+    pub fn uv_width(&self, lanes: Mw<S>, metres: Fw<S>) -> f32 {
         lanes.select(metres * (self.uv_area / self.double_area).sqrt(), splat(metres.simd, f32::MAX)).reduce_min()
     }
 
     /// The materials of the `live` lanes. Normal maps turn the shading normal.
     #[inline(always)]
-    pub fn looks(&mut self, scene: &Scene, live: M8<S>, direction: V8<S>, focus: Focus<S>) -> Looks<S> {
+    pub fn looks(&mut self, scene: &Scene, live: Mw<S>, direction: Vw<S>, focus: Focus<S>) -> Looks<S> {
         let (simd, mut detailed) = (self.flags.simd, live & has_bits(self.flags, flag::DETAILED));
         let mut rows = [columns8(simd, each!(self.placed, placed => &placed.look[0])); 3];
         if (detailed | (live & rows[0][7].simd_gt(0.0))).any_true() {
@@ -185,13 +181,13 @@ impl<'a, S: Simd> Surface<'a, S> {
         }
         let [[r, g, b, metallic, er, eg, eb, layered], second, third] = rows;
         if bumpy {
-            let mapped = product(self.to_local, V8::new(third[4], third[5], third[6]));
+            let mapped = product(self.to_local, Vw::new(third[4], third[5], third[6]));
             self.turn(mapped * splat(simd, 1.0).copysign(mapped.dot(self.shading)), direction);
         }
-        let dark = self.back.select(U8::splat(simd, flag::DARK_BACK), U8::splat(simd, flag::DARK_FRONT));
-        let emission = V8::new(er, eg, eb).masked((self.flags & dark).simd_eq(0));
+        let dark = self.back.select(Uw::splat(simd, flag::DARK_BACK), Uw::splat(simd, flag::DARK_FRONT));
+        let emission = Vw::new(er, eg, eb).masked((self.flags & dark).simd_eq(0));
         Looks {
-            base: V8::new(r, g, b),
+            base: Vw::new(r, g, b),
             metallic,
             emission,
             layers: (live & layered.simd_gt(0.0)).any_true().then_some([second, third]),
@@ -200,15 +196,15 @@ impl<'a, S: Simd> Surface<'a, S> {
 
     /// Where each of the `live` points was in the previous frame, minus where it is.
     #[inline(always)]
-    pub fn shift(&self, live: M8<S>) -> V8<S> {
-        let (mut moved, mut shift) = (live & has_bits(self.flags, flag::MOVED), V8::zero(self.flags.simd));
+    pub fn shift(&self, live: Mw<S>) -> Vw<S> {
+        let (mut moved, mut shift) = (live & has_bits(self.flags, flag::MOVED), Vw::zero(self.flags.simd));
         while let Some((group, Placed { source, .. })) = self.take_group(&mut moved) {
             let Some(past) = &source.past else { continue };
             let before = self
                 .spots(past.mesh.as_ref().unwrap_or(&source.mesh), Focus::SHARP)
                 .vector(0)
                 .transformed(&past.transform);
-            shift = V8::select(group, before - self.position, shift);
+            shift = Vw::select(group, before - self.position, shift);
         }
         shift
     }

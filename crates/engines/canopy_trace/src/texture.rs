@@ -5,8 +5,6 @@ use std::sync::OnceLock;
 use canopy_math::wide::*;
 use glam::{UVec2, Vec4};
 
-use crate::stream::each;
-
 /// A texture's values, in rows from the top.
 #[derive(Clone, Debug)]
 pub enum Texels {
@@ -47,7 +45,7 @@ const SRGB: [f32; 7] = [0.000_877, 0.034_347, 0.499_521, 0.766_537, -0.531_337, 
 impl Wrap {
     /// Brings coordinates between 0 and 1.
     #[inline(always)]
-    fn fold<S: Simd>(self, along: F8<S>) -> F8<S> {
+    fn fold<S: Simd>(self, along: Fw<S>) -> Fw<S> {
         let along = masked(along.abs().simd_lt(1e9), along);
         match self {
             Self::Clamp => saturate(along),
@@ -58,7 +56,7 @@ impl Wrap {
 
     /// The texel at a whole number that is at most one beyond either edge.
     #[inline(always)]
-    fn texel<S: Simd>(self, at: F8<S>, size: f32) -> U8<S> {
+    fn texel<S: Simd>(self, at: Fw<S>, size: f32) -> Uw<S> {
         to_index(match self {
             Self::Repeat => at.simd_lt(0.0).select(at + size, at.simd_ge(size).select(at - size, at)),
             Self::Clamp | Self::Mirror => at.max(0.0).min(size - 1.0),
@@ -67,18 +65,20 @@ impl Wrap {
 }
 
 impl Texels {
-    /// The linear values at eight indices.
+    /// The linear values at each index.
     #[inline(always)]
-    fn get<S: Simd>(&self, index: U8<S>) -> [F8<S>; 4] {
-        let (simd, bytes) = match self {
+    fn get<S: Simd>(&self, index: Uw<S>) -> [Fw<S>; 4] {
+        let bytes = match self {
             Self::Float(texels) => return columns4(index.simd, pick(bytemuck::cast_slice(texels), index)),
-            Self::Srgb(bytes) | Self::Linear(bytes) => (index.simd, bytes),
+            Self::Srgb(bytes) | Self::Linear(bytes) => bytes,
         };
-        let packed = U8::load_array(simd, each!(pick(bytes, index), texel => u32::from_le_bytes(*texel)));
-        let mut channels = [splat(simd, 0.0); 4];
+        let packed: Uw<S> = gather_words(bytes, index);
+        let mut channels = [splat(index.simd, 0.0); 4];
         for (shift, channel) in (0..).step_by(8).zip(&mut channels) {
-            *channel = ((packed >> shift) & 255).cast_signed().to_float::<F8<S>>() * (1.0 / 255.0);
-            if shift < 24 && matches!(self, Self::Srgb(_)) {
+            *channel = ((packed >> shift) & 255).cast_signed().to_float::<Fw<S>>() * (1.0 / 255.0);
+        }
+        if matches!(self, Self::Srgb(_)) {
+            for channel in &mut channels[..3] {
                 *channel =
                     channel.simd_le(0.04045).select(*channel * (1.0 / 12.92), polynomial(*channel, SRGB).min(1.0));
             }
@@ -129,10 +129,10 @@ impl Texture {
         half.mip(width)
     }
 
-    /// The linear values at eight points. With `dither`, two random numbers pick one of the four
+    /// The linear values at sixteen points. With `dither`, two random numbers pick one of the four
     /// texels around each, which comes to their blend in the mean.
     #[inline(always)]
-    pub(crate) fn sample<S: Simd>(&self, [u, v]: [F8<S>; 2], dither: Option<[F8<S>; 2]>) -> [F8<S>; 4] {
+    pub(crate) fn sample<S: Simd>(&self, [u, v]: [Fw<S>; 2], dither: Option<[Fw<S>; 2]>) -> [Fw<S>; 4] {
         let ([across, down], size) = (self.wrap, self.size.as_vec2());
         let (mut x, mut y) = (across.fold(u) * size.x, down.fold(v) * size.y);
         if self.smooth {

@@ -14,11 +14,14 @@ use canopy_math::{
 use glam::{Affine3A, UVec3, Vec3, Vec3A};
 use rayon::prelude::*;
 
+pub(crate) use self::march::{CROSSING_FIELDS, Crossing, Grain};
 use self::splats::Splats;
 use crate::Lamp;
 
 /// A finer gas is averaged down to this many cells on its longest edge.
 const FINEST: u32 = 128;
+/// The cells on a side of one of [`Cloud::blocks`].
+const BLOCK: u32 = 3;
 /// Flames light the scene as lamps, one to a block of this many cells on a side.
 const FLAME_BLOCK: u32 = 6;
 
@@ -60,6 +63,8 @@ pub(crate) struct Cloud {
     emission: Option<[Grid<f32>; 3]>,
     /// One for each cell, and a spare, so that any can be read together with the next.
     voxels: Vec<Voxel>,
+    /// The mean of each block of cells.
+    blocks: Vec<Voxel>,
     /// For each cell, 0 if it or any of the seven above it along the axes holds gas. Otherwise the
     /// nearest such cell is at least this far off along some axis.
     clearance: Vec<u8>,
@@ -97,6 +102,7 @@ impl Cloud {
             },
             emission: gas.emission.as_ref().map(|grids| grids.each_ref().map(crop)),
             voxels: Vec::new(),
+            blocks: Vec::new(),
             clearance: Vec::new(),
             sun: None,
             stride: (whole[1] - whole[0]).max_element() / volume.steps.clamp(1, 1024) as f32,

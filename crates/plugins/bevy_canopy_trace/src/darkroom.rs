@@ -59,8 +59,9 @@ impl Darkroom {
         let viewpoint = Vec3::from(camera.transform.translation);
         stats.time("scene_ms", || {
             let rebuilt = self.set.update(items, surroundings, matches!(work, Work::Live { .. }));
-            self.scene.take_if(|(_, from)| rebuilt || from.distance(viewpoint) > 16.0);
-            self.scene.get_or_insert_with(|| (Scene::new(self.set.describe(), viewpoint), viewpoint));
+            let old =
+                self.scene.take_if(|(_, from)| rebuilt || from.distance(viewpoint) > 16.0).map(|(scene, _)| scene);
+            self.scene.get_or_insert_with(|| (Scene::replacing(old, self.set.describe(), viewpoint), viewpoint));
         });
         let Some((scene, _)) = &self.scene else { return false };
         let previous_camera = self.last_camera.replace(camera).unwrap_or(camera);

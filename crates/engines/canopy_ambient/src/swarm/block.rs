@@ -1,9 +1,9 @@
-//! Eight particles in memory, and their random numbers.
+//! Sixteen particles in memory, and their random numbers.
 
 use canopy_math::wide::*;
 use glam::Vec2;
 
-/// Eight particles. One is dead once its age reaches its life.
+/// Sixteen particles. One is dead once its age reaches its life.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(32))]
 pub(super) struct Block {
@@ -29,18 +29,18 @@ impl Block {
 }
 
 #[inline(always)]
-pub(super) fn load_vectors<S: Simd>(simd: S, [x, y, z]: &[[f32; LANES]; 3]) -> V8<S> {
-    V8::new(F8::load_array_ref(simd, x), F8::load_array_ref(simd, y), F8::load_array_ref(simd, z))
+pub(super) fn load_vectors<S: Simd>(simd: S, [x, y, z]: &[[f32; LANES]; 3]) -> Vw<S> {
+    Vw::new(Fw::load_array_ref(simd, x), Fw::load_array_ref(simd, y), Fw::load_array_ref(simd, z))
 }
 
 #[inline(always)]
-pub(super) fn store_vectors<S: Simd>(vectors: V8<S>) -> [[f32; LANES]; 3] {
+pub(super) fn store_vectors<S: Simd>(vectors: Vw<S>) -> [[f32; LANES]; 3] {
     [vectors.x.to_array(), vectors.y.to_array(), vectors.z.to_array()]
 }
 
 /// The next seed: an odd step, then the finaliser of MurmurHash3.
 #[inline(always)]
-pub(super) fn next<S: Simd>(seed: U8<S>) -> U8<S> {
+pub(super) fn next<S: Simd>(seed: Uw<S>) -> Uw<S> {
     let mut x = seed + 0x9e37_79b9;
     x = (x ^ (x >> 16)) * 0x85eb_ca6b;
     x = (x ^ (x >> 13)) * 0xc2b2_ae35;
@@ -49,14 +49,14 @@ pub(super) fn next<S: Simd>(seed: U8<S>) -> U8<S> {
 
 /// Moves to the next seed, and returns a number from 0 to 1.
 #[inline(always)]
-pub(super) fn draw<S: Simd>(seed: &mut U8<S>) -> F8<S> {
+pub(super) fn draw<S: Simd>(seed: &mut Uw<S>) -> Fw<S> {
     *seed = next(*seed);
-    (*seed >> 8).bitcast::<I8<S>>().to_float::<F8<S>>() * (1.0 / 16_777_216.0)
+    (*seed >> 8).bitcast::<Iw<S>>().to_float::<Fw<S>>() * (1.0 / 16_777_216.0)
 }
 
 /// The value a `share` of the way through a range.
 #[inline(always)]
-pub(super) fn within<S: Simd>(range: Vec2, share: F8<S>) -> F8<S> {
+pub(super) fn within<S: Simd>(range: Vec2, share: Fw<S>) -> Fw<S> {
     share.mul_add(range.y - range.x, range.x)
 }
 
@@ -64,26 +64,26 @@ pub(super) fn within<S: Simd>(range: Vec2, share: F8<S>) -> F8<S> {
 #[derive(Clone, Copy)]
 pub(super) struct Traits<S: Simd> {
     /// Its place in the ranges of size and of falling speed: large ones fall faster.
-    pub bulk: F8<S>,
-    pub hue: F8<S>,
-    pub phase: F8<S>,
-    pub tempo: F8<S>,
+    pub bulk: Fw<S>,
+    pub hue: Fw<S>,
+    pub phase: Fw<S>,
+    pub tempo: Fw<S>,
 }
 
 impl<S: Simd> Traits<S> {
     #[inline(always)]
-    pub fn of(seed: U8<S>) -> Self {
+    pub fn of(seed: Uw<S>) -> Self {
         Self { bulk: byte(seed), hue: byte(seed >> 8), phase: byte(seed >> 16), tempo: byte(seed >> 24) }
     }
 
     /// How far through a cycle it is at an age, in turns. `rate` is the mean of turns in a second.
     #[inline(always)]
-    pub fn turns(&self, age: F8<S>, rate: f32) -> F8<S> {
+    pub fn turns(&self, age: Fw<S>, rate: f32) -> Fw<S> {
         (self.tempo + 0.5).mul_add(age * rate, self.phase)
     }
 }
 
 #[inline(always)]
-fn byte<S: Simd>(bits: U8<S>) -> F8<S> {
-    (bits & 0xff).bitcast::<I8<S>>().to_float::<F8<S>>() * (1.0 / 255.0)
+fn byte<S: Simd>(bits: Uw<S>) -> Fw<S> {
+    (bits & 0xff).bitcast::<Iw<S>>().to_float::<Fw<S>>() * (1.0 / 255.0)
 }

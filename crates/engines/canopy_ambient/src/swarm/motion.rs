@@ -28,16 +28,16 @@ impl<'a> Air<'a> {
     }
 
     #[inline(always)]
-    fn velocity<S: Simd>(&self, points: V8<S>) -> V8<S> {
+    fn velocity<S: Simd>(&self, points: Vw<S>) -> Vw<S> {
         let mut velocity = self.surroundings.wind.at(points);
         for (gas, grid_from_world) in self.surroundings.gases.iter().zip(&self.grid_from_world) {
             let [x, y, z] = &gas.velocity;
             let cells = points.transformed(grid_from_world);
             let inside = cells.min(-cells + x.size.as_vec3()).min_element().simd_gt(0.0);
             if inside.any_true() {
-                let flow = V8::new(x.sample_wide(cells), y.sample_wide(cells), z.sample_wide(cells));
+                let flow = Vw::new(x.sample_wide(cells), y.sample_wide(cells), z.sample_wide(cells));
                 // A box that sleeps is exactly still, and the wind blows through it.
-                velocity = V8::select(inside & flow.dot(flow).simd_gt(0.0), flow, velocity);
+                velocity = Vw::select(inside & flow.dot(flow).simd_gt(0.0), flow, velocity);
             }
         }
         velocity
@@ -58,13 +58,13 @@ impl Swarm {
         let air = Air::new(around);
         let pull = splat(simd, 1.0 - (-secs / self.particles.inertia).exp());
         for (index, block) in blocks.iter_mut().enumerate() {
-            let (position, age) = (load_vectors(simd, &block.position), F8::load_array(simd, block.age) + secs);
-            let drift = self.drift(&air, position, age, Traits::of(U8::load_array(simd, block.seed)));
+            let (position, age) = (load_vectors(simd, &block.position), Fw::load_array(simd, block.age) + secs);
+            let drift = self.drift(&air, position, age, Traits::of(Uw::load_array(simd, block.seed)));
             let velocity = load_vectors(simd, &block.velocity).lerp(drift, pull);
             let position = self.wrapped(position + velocity * secs);
             // The display runs up to a step behind, so a particle lives until it is a step under cover.
             let covered = (position.y + velocity.y.abs() * secs).simd_lt(self.shelter.height(position));
-            let life = covered.select(splat(simd, 0.0), F8::load_array(simd, block.life));
+            let life = covered.select(splat(simd, 0.0), Fw::load_array(simd, block.life));
             (block.position, block.velocity) = (store_vectors(position), store_vectors(velocity));
             (block.age, block.life) = (age.to_array(), life.to_array());
             let due = self.due(simd, block, first + index * LANES);
@@ -86,31 +86,31 @@ impl Swarm {
 
     /// The particles of a block that are dead, and within the count.
     #[inline(always)]
-    fn due<S: Simd>(&self, simd: S, block: &Block, first: usize) -> M8<S> {
+    fn due<S: Simd>(&self, simd: S, block: &Block, first: usize) -> Mw<S> {
         let granted = lane_numbers(simd).simd_lt(self.count.saturating_sub(first) as f32);
-        granted & F8::load_array(simd, block.age).simd_ge(F8::load_array(simd, block.life))
+        granted & Fw::load_array(simd, block.age).simd_ge(Fw::load_array(simd, block.life))
     }
 
     /// The velocity that a particle tends towards.
     #[inline(always)]
-    fn drift<S: Simd>(&self, air: &Air, position: V8<S>, age: F8<S>, traits: Traits<S>) -> V8<S> {
+    fn drift<S: Simd>(&self, air: &Air, position: Vw<S>, age: Fw<S>, traits: Traits<S>) -> Vw<S> {
         let particles = &self.particles;
         let mut drift = air.velocity(position) * particles.ride;
         drift.y -= within(particles.fall, traits.bulk);
         if particles.sway > 0.0 {
             let turns = traits.turns(age, particles.sway_rate);
             let ((x, y), (z, _)) = (sin_cos_turns(turns), sin_cos_turns(turns.mul_add(0.71, traits.hue)));
-            drift += V8::new(x, y * z * 0.6, z) * particles.sway;
+            drift += Vw::new(x, y * z * 0.6, z) * particles.sway;
         }
         drift
     }
 
     /// Kept out of line: most blocks have no birth in a step.
     #[inline(never)]
-    fn give_birth<S: Simd>(&self, block: &mut Block, due: M8<S>, air: &Air, settled: bool) {
+    fn give_birth<S: Simd>(&self, block: &mut Block, due: Mw<S>, air: &Air, settled: bool) {
         let simd = due.token();
         outline!(simd => {
-            let old_seed = U8::load_array(simd, block.seed);
+            let old_seed = Uw::load_array(simd, block.seed);
             let mut seed = old_seed;
             let mut position = self.birthplace(&mut seed);
             let life = within(self.particles.life, draw(&mut seed));
@@ -120,29 +120,29 @@ impl Swarm {
             if self.particles.follow == Follow::Entity {
                 position = velocity.mul_add(age, position);
             }
-            block.position = store_vectors(V8::select(due, position, load_vectors(simd, &block.position)));
-            block.velocity = store_vectors(V8::select(due, velocity, load_vectors(simd, &block.velocity)));
-            block.age = due.select(age, F8::load_array(simd, block.age)).to_array();
-            block.life = due.select(life, F8::load_array(simd, block.life)).to_array();
+            block.position = store_vectors(Vw::select(due, position, load_vectors(simd, &block.position)));
+            block.velocity = store_vectors(Vw::select(due, velocity, load_vectors(simd, &block.velocity)));
+            block.age = due.select(age, Fw::load_array(simd, block.age)).to_array();
+            block.life = due.select(life, Fw::load_array(simd, block.life)).to_array();
             block.seed = due.select(seed, old_seed).to_array();
         });
     }
 
     /// A random point of the box: away from the lens, and under the open sky if one is found.
     #[inline(always)]
-    fn birthplace<S: Simd>(&self, seed: &mut U8<S>) -> V8<S> {
+    fn birthplace<S: Simd>(&self, seed: &mut Uw<S>) -> Vw<S> {
         let (simd, region, stage) = (seed.simd, self.particles.region, self.stage);
         let (floor, ceiling) = (stage.centre.y - region.y / 2.0, stage.centre.y + region.y / 2.0);
-        let (mut place, mut seeking) = (V8::zero(simd), M8::splat(simd, true));
+        let (mut place, mut seeking) = (Vw::zero(simd), Mw::splat(simd, true));
         // Each lane's seed moves on by the same amount, whatever its neighbours need.
         let mut tries = next(*seed ^ 0x5bd1_e995);
         *seed = next(*seed);
         for _ in 0..BIRTH_TRIES {
             let mut point =
-                (V8::new(draw(&mut tries), splat(simd, 0.5), draw(&mut tries)) - 0.5) * region + stage.centre;
+                (Vw::new(draw(&mut tries), splat(simd, 0.5), draw(&mut tries)) - 0.5) * region + stage.centre;
             let lowest = self.shelter.height(point).max(floor).min(ceiling);
             point.y = lerp(lowest, splat(simd, ceiling), draw(&mut tries));
-            place = V8::select(seeking, point, place);
+            place = Vw::select(seeking, point, place);
             seeking &= lowest.simd_ge(ceiling);
             if !seeking.any_true() {
                 break;
@@ -150,6 +150,6 @@ impl Swarm {
         }
         let offset = place - stage.eye + Vec3::X * 1e-6;
         let clearance = self.particles.clearance;
-        V8::select(offset.length().simd_lt(clearance), offset.normalize() * clearance + stage.eye, place)
+        Vw::select(offset.length().simd_lt(clearance), offset.normalize() * clearance + stage.eye, place)
     }
 }

@@ -72,11 +72,11 @@ impl Swarm {
         (positions, colours, normals): (&mut Vertices<3>, &mut Vertices<4>, &mut Vertices<3>),
     ) {
         let particles = &self.particles;
-        let (velocity, traits) = (load_vectors(simd, &block.velocity), Traits::of(U8::load_array(simd, block.seed)));
+        let (velocity, traits) = (load_vectors(simd, &block.velocity), Traits::of(Uw::load_array(simd, block.seed)));
         let centre = self.wrapped(load_vectors(simd, &block.position) - velocity * lag);
-        let (age, size) = (F8::load_array(simd, block.age) - lag, within(particles.size, traits.bulk));
+        let (age, size) = (Fw::load_array(simd, block.age) - lag, within(particles.size, traits.bulk));
         let turns = traits.turns(age, particles.spin);
-        let mut opacity = self.presence(centre, age, F8::load_array(simd, block.life) - lag, size);
+        let mut opacity = self.presence(centre, age, Fw::load_array(simd, block.life) - lag, size);
         if particles.twinkle > 0.0 {
             opacity *= sin_cos_turns(turns).0.mul_add(particles.twinkle / 2.0, 1.0 - particles.twinkle / 2.0);
         }
@@ -89,7 +89,7 @@ impl Swarm {
             Facing::Tumble => {
                 let (right, up) = tumble(turns, traits);
                 let normal = right.cross(up);
-                let records = transpose([normal.x, normal.y, normal.z, age, age, age, age, age]);
+                let records = rows4([normal.x, normal.y, normal.z, age]);
                 for (quad, record) in normals.as_chunks_mut::<4>().0.iter_mut().zip(records) {
                     *quad = [[record[0], record[1], record[2]]; 4];
                 }
@@ -99,23 +99,22 @@ impl Swarm {
         let shown = opacity.simd_gt(1e-3);
         let (right, up) = (right.masked(shown), up.masked(shown));
         let [a, b, c, d] = [centre - right - up, centre + right - up, centre + right + up, centre - right + up];
-        let colour = V8::splat(simd, first.truncate()).lerp(V8::splat(simd, second.truncate()), traits.hue);
+        let colour = Vw::splat(simd, first.truncate()).lerp(Vw::splat(simd, second.truncate()), traits.hue);
         let alpha = opacity * traits.hue.mul_add(second.w - first.w, first.w);
-        let heads = transpose([a.x, a.y, a.z, b.x, b.y, b.z, c.x, c.y]);
-        let tails = transpose([c.z, d.x, d.y, d.z, colour.x, colour.y, colour.z, alpha]);
+        let heads = rows8([a.x, a.y, a.z, b.x, b.y, b.z, c.x, c.y]);
+        let tails = rows8([c.z, d.x, d.y, d.z, colour.x, colour.y, colour.z, alpha]);
         let (positions, colours) = (positions.as_flattened_mut(), colours.as_flattened_mut());
         for lane in 0..LANES {
             let (tail, colour) = tails[lane].split();
-            store(heads[lane], positions, 12 * lane);
+            heads[lane].store_slice(&mut positions[12 * lane..][..8]);
             tail.store_slice(&mut positions[12 * lane + 8..][..4]);
-            store(colour.combine(colour), colours, 16 * lane);
-            store(colour.combine(colour), colours, 16 * lane + 8);
+            store(join([colour; 4]), colours, 16 * lane);
         }
     }
 
     /// From 0 to 1: a particle fades at the ends of its life, at the lens, under cover and at the box's faces.
     #[inline(always)]
-    fn presence<S: Simd>(&self, centre: V8<S>, age: F8<S>, life: F8<S>, size: F8<S>) -> F8<S> {
+    fn presence<S: Simd>(&self, centre: Vw<S>, age: Fw<S>, life: Fw<S>, size: Fw<S>) -> Fw<S> {
         let particles = &self.particles;
         let fade = (particles.life.min_element() * 0.15).min(FADE_SECS);
         let clearance = particles.clearance.max(1e-3);
@@ -131,8 +130,8 @@ impl Swarm {
 
     /// Half of each side of quads that face the camera, and the share of them that the particle covers.
     #[inline(always)]
-    fn face_camera<S: Simd>(&self, lens: &Lens, centre: V8<S>, velocity: V8<S>, size: F8<S>) -> (V8<S>, V8<S>, F8<S>) {
-        let (offset, forward) = (centre - self.stage.eye, V8::splat(size.simd, lens.forward));
+    fn face_camera<S: Simd>(&self, lens: &Lens, centre: Vw<S>, velocity: Vw<S>, size: Fw<S>) -> (Vw<S>, Vw<S>, Fw<S>) {
+        let (offset, forward) = (centre - self.stage.eye, Vw::splat(size.simd, lens.forward));
         let depth = offset.dot(forward).abs().max(1e-3);
         // The streak as the camera sees it, in the plane of its picture.
         let sight = if lens.footprint[1] > 0.0 { offset / depth } else { forward };
@@ -148,11 +147,11 @@ impl Swarm {
 
 /// Two unit axes that roll over while their heading slowly turns.
 #[inline(always)]
-fn tumble<S: Simd>(turns: F8<S>, traits: Traits<S>) -> (V8<S>, V8<S>) {
+fn tumble<S: Simd>(turns: Fw<S>, traits: Traits<S>) -> (Vw<S>, Vw<S>) {
     let (sin_heading, cos_heading) = sin_cos_turns(turns.mul_add(0.37, traits.hue * 7.0));
     let (sin_pitch, cos_pitch) = sin_cos_turns(turns.mul_add(0.61, traits.bulk * 5.0));
     let (sin_roll, cos_roll) = sin_cos_turns(turns);
-    let level = V8::new(cos_heading, splat(turns.simd, 0.0), -sin_heading);
-    let up = V8::new(sin_heading * cos_pitch, sin_pitch, cos_heading * cos_pitch);
+    let level = Vw::new(cos_heading, splat(turns.simd, 0.0), -sin_heading);
+    let up = Vw::new(sin_heading * cos_pitch, sin_pitch, cos_heading * cos_pitch);
     (level.mul_add(cos_roll, up.cross(level) * sin_roll), up)
 }

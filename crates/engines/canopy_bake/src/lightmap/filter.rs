@@ -59,7 +59,7 @@ impl Reach {
         axis: usize,
         step: usize,
         stride: usize,
-    ) -> [F8<S>; 4] {
+    ) -> [Fw<S>; 4] {
         let (own, own_variance) = read(simd, planes, at);
         let (mut sum, mut variance, mut total) = (own, own_variance, splat(simd, 1.0));
         let others = [
@@ -79,6 +79,6 @@ impl Reach {
 }
 
 #[inline(always)]
-fn read<S: Simd>(simd: S, [red, green, blue, variance]: &[Vec<f32>; 4], at: usize) -> (V8<S>, F8<S>) {
-    (V8::new(load(simd, red, at), load(simd, green, at), load(simd, blue, at)), load(simd, variance, at))
+fn read<S: Simd>(simd: S, [red, green, blue, variance]: &[Vec<f32>; 4], at: usize) -> (Vw<S>, Fw<S>) {
+    (Vw::new(load(simd, red, at), load(simd, green, at), load(simd, blue, at)), load(simd, variance, at))
 }

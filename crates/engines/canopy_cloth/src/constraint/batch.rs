@@ -1,18 +1,9 @@
 //! Groups of sixteen constraints that share no particle, so that they can be solved at once.
-//!
-//! The rest of the suite works on eight lanes. These kernels are one long chain of dependent
-//! operations, and sixteen lanes hide that latency, with two registers each where need be.
 
 use canopy_math::wide::*;
-use fearless_simd::{f32x4, f32x16};
-
-const WIDTH: usize = 16;
 
 /// A particle's position, then one over the area that it stands for. That is 0 for a pin.
 pub(crate) type Point = [f32; 4];
-pub(super) type F16<S> = f32x16<S>;
-/// Sixteen 3D vectors.
-pub(super) type V16<S> = [F16<S>; 3];
 
 /// One constraint on `N` particles, with `K` constants.
 #[derive(Clone, Copy, Debug)]
@@ -24,21 +15,21 @@ pub(crate) struct Element<const N: usize, const K: usize> {
 /// The same corner of sixteen elements.
 #[derive(Clone, Copy)]
 pub(super) struct Corner<S: Simd> {
-    pub position: V16<S>,
-    pub weight: F16<S>,
+    pub position: Vw<S>,
+    pub weight: Fw<S>,
 }
 
 /// Moves the corners of a kind of element.
 pub(super) trait Projection<const N: usize, const K: usize> {
-    fn project<S: Simd>(&self, corners: &mut [Corner<S>; N], constants: [F16<S>; K]);
+    fn project<S: Simd>(&self, corners: &mut [Corner<S>; N], constants: [Fw<S>; K]);
 }
 
 #[derive(Debug)]
 #[repr(C, align(64))]
 struct Batch<const N: usize, const K: usize> {
     /// Where each corner's point starts, counted in floats.
-    starts: [[u32; WIDTH]; N],
-    constants: [[f32; WIDTH]; K],
+    starts: [[u32; LANES]; N],
+    constants: [[f32; LANES]; K],
 }
 
 #[derive(Debug)]
@@ -66,7 +57,7 @@ impl<const N: usize, const K: usize> Batches<N, K> {
                 if !waits {
                     element.corners.iter().for_each(|&corner| touched[corner as usize] = round);
                     open.push(*element);
-                    if open.len() == WIDTH {
+                    if open.len() == LANES {
                         batches.push(Batch::take(&mut open));
                     }
                 }
@@ -91,15 +82,15 @@ impl<const N: usize, const K: usize> Batches<N, K> {
         let floats = points[..self.particles].as_flattened_mut();
         let count = self.batches.len();
         for batch in &self.batches[count * part / parts..count * (part + 1) / parts] {
-            let zero = F16::splat(simd, 0.0);
-            let mut corners = [Corner { position: [zero; 3], weight: zero }; N];
+            let zero = Fw::splat(simd, 0.0);
+            let mut corners = [Corner { position: Vw::uniform(zero), weight: zero }; N];
             for (corner, starts) in corners.iter_mut().zip(&batch.starts) {
                 // SAFETY: `new` counted every corner into `particles`, and `floats` has that many points.
                 *corner = unsafe { gather(simd, floats, starts) };
             }
             let mut constants = [zero; K];
             for (wide, values) in constants.iter_mut().zip(&batch.constants) {
-                *wide = F16::load_array_ref(simd, values);
+                *wide = Fw::load_array_ref(simd, values);
             }
             projection.project(&mut corners, constants);
             for (corner, starts) in corners.iter().zip(&batch.starts) {
@@ -129,57 +120,22 @@ impl<const N: usize, const K: usize> Batch<N, K> {
 /// # Safety
 /// Four floats must follow each of `starts`.
 #[inline(always)]
-unsafe fn gather<S: Simd>(simd: S, floats: &[f32], starts: &[u32; WIDTH]) -> Corner<S> {
-    let mut points = [f32x4::splat(simd, 0.0); WIDTH];
-    for (point, &start) in points.iter_mut().zip(starts) {
-        // SAFETY: the caller's promise.
-        *point = f32x4::load_array_ref(simd, unsafe { &*floats.as_ptr().add(start as usize).cast::<Point>() });
-    }
-    let mut rows = [F16::splat(simd, 0.0); 4];
-    for (row, [a, b, c, d]) in rows.iter_mut().zip(points.as_chunks().0) {
-        *row = a.combine(*b).combine(c.combine(*d));
-    }
-    let (low, high) = (rows[0].deinterleave(rows[1]), rows[2].deinterleave(rows[3]));
-    let ((x, z), (y, weight)) = (low.0.deinterleave(high.0), low.1.deinterleave(high.1));
-    Corner { position: [x, y, z], weight }
+unsafe fn gather<S: Simd>(simd: S, floats: &[f32], starts: &[u32; LANES]) -> Corner<S> {
+    // SAFETY: the caller's promise.
+    let [x, y, z, weight] =
+        columns4(simd, each!(*starts, start => unsafe { &*floats.as_ptr().add(start as usize).cast::<Point>() }));
+    Corner { position: Vw::new(x, y, z), weight }
 }
 
 /// # Safety
 /// Four floats must follow each of `starts`.
 #[inline(always)]
-unsafe fn scatter<S: Simd>(corner: &Corner<S>, floats: &mut [f32], starts: &[u32; WIDTH]) {
-    let [x, y, z] = corner.position;
-    let (even, odd) = (x.interleave(z), y.interleave(corner.weight));
-    let ((a, b), (c, d)) = (even.0.interleave(odd.0), even.1.interleave(odd.1));
-    for (row, starts) in [a, b, c, d].into_iter().zip(starts.as_chunks::<4>().0) {
-        let (low, high) = row.split();
-        let ((a, b), (c, d)) = (low.split(), high.split());
-        for (point, &start) in [a, b, c, d].into_iter().zip(starts) {
-            // SAFETY: the caller's promise.
-            point.store_array(unsafe { &mut *floats.as_mut_ptr().add(start as usize).cast::<Point>() });
-        }
+unsafe fn scatter<S: Simd>(corner: &Corner<S>, floats: &mut [f32], starts: &[u32; LANES]) {
+    let Vw { x, y, z } = corner.position;
+    for (point, &start) in rows4([x, y, z, corner.weight]).into_iter().zip(starts) {
+        // SAFETY: the caller's promise.
+        unsafe { floats.as_mut_ptr().add(start as usize).cast::<Point>().write(point) };
     }
-}
-
-#[inline(always)]
-pub(super) fn difference<S: Simd>(a: V16<S>, b: V16<S>) -> V16<S> {
-    [a[0] - b[0], a[1] - b[1], a[2] - b[2]]
-}
-
-#[inline(always)]
-pub(super) fn dot<S: Simd>(a: V16<S>, b: V16<S>) -> F16<S> {
-    a[0].mul_add(b[0], a[1].mul_add(b[1], a[2] * b[2]))
-}
-
-#[inline(always)]
-pub(super) fn scaled<S: Simd>(a: V16<S>, factor: F16<S>) -> V16<S> {
-    [a[0] * factor, a[1] * factor, a[2] * factor]
-}
-
-/// `a * factor + b`.
-#[inline(always)]
-pub(super) fn scaled_add<S: Simd>(a: V16<S>, factor: F16<S>, b: V16<S>) -> V16<S> {
-    [a[0].mul_add(factor, b[0]), a[1].mul_add(factor, b[1]), a[2].mul_add(factor, b[2])]
 }
 
 #[cfg(test)]
@@ -194,8 +150,8 @@ mod tests {
 
     impl Projection<2, 1> for Tally {
         #[inline(always)]
-        fn project<S: Simd>(&self, corners: &mut [Corner<S>; 2], [amount]: [F16<S>; 1]) {
-            corners.iter_mut().for_each(|corner| corner.position[0] += amount);
+        fn project<S: Simd>(&self, corners: &mut [Corner<S>; 2], [amount]: [Fw<S>; 1]) {
+            corners.iter_mut().for_each(|corner| corner.position.x += amount);
         }
     }
 

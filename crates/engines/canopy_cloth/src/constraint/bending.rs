@@ -66,43 +66,39 @@ impl Bending {
     }
 
     #[inline(always)]
-    fn straighten<S: Simd>(&self, corners: &mut [Corner<S>; 4], [k1, k2, k3]: [F16<S>; 3], rest: Option<F16<S>>) {
+    fn straighten<S: Simd>(&self, corners: &mut [Corner<S>; 4], [k1, k2, k3]: [Fw<S>; 3], rest: Option<Fw<S>>) {
         let [start, end, left, right] = *corners;
-        let edge = difference(end.position, start.position);
-        let left = scaled(difference(left.position, start.position), k2);
-        let right = difference(right.position, start.position);
-        let mut bend = scaled_add(edge, k1, scaled_add(right, k3, left));
+        let edge = end.position - start.position;
+        let left = (left.position - start.position) * k2;
+        let right = right.position - start.position;
+        let mut bend = edge.mul_add(k1, right.mul_add(k3, left));
         if let Some(rest) = rest {
-            let across = scaled_add(right, -k3, left);
-            let normal = [
-                edge[1].mul_sub(across[2], edge[2] * across[1]),
-                edge[2].mul_sub(across[0], edge[0] * across[2]),
-                edge[0].mul_sub(across[1], edge[1] * across[0]),
-            ];
-            bend = scaled_add(normal, -rest / dot(normal, normal).sqrt().max(1e-12), bend);
+            let across = right.mul_add(-k3, left);
+            let normal = edge.cross(across);
+            bend = normal.mul_add(-rest / normal.dot(normal).sqrt().max(1e-12), bend);
         }
         let weights = [-k1 - k2 - k3, k1, k2, k3];
-        let mut mobility = F16::splat(k1.simd, 0.0);
+        let mut mobility = Fw::splat(k1.simd, 0.0);
         for (corner, weight) in corners.iter().zip(weights) {
             mobility = (corner.weight * weight).mul_add(weight, mobility);
         }
         let gain = -mobility.mul_add(0.5, self.compliance).max(mobility * self.floor).approximate_recip();
         for (corner, weight) in corners.iter_mut().zip(weights) {
-            corner.position = scaled_add(bend, corner.weight * weight * gain, corner.position);
+            corner.position = bend.mul_add(corner.weight * weight * gain, corner.position);
         }
     }
 }
 
 impl Projection<4, 3> for Bending {
     #[inline(always)]
-    fn project<S: Simd>(&self, corners: &mut [Corner<S>; 4], weights: [F16<S>; 3]) {
+    fn project<S: Simd>(&self, corners: &mut [Corner<S>; 4], weights: [Fw<S>; 3]) {
         self.straighten(corners, weights, None);
     }
 }
 
 impl Projection<4, 4> for Bending {
     #[inline(always)]
-    fn project<S: Simd>(&self, corners: &mut [Corner<S>; 4], [k1, k2, k3, rest]: [F16<S>; 4]) {
+    fn project<S: Simd>(&self, corners: &mut [Corner<S>; 4], [k1, k2, k3, rest]: [Fw<S>; 4]) {
         self.straighten(corners, [k1, k2, k3], Some(rest));
     }
 }

@@ -39,46 +39,47 @@ impl Membrane {
 /// XPBD's denominator, less half the mobility. A single sweep adds about that much compliance of its
 /// own, which would make soft fabrics depend on the substep.
 #[inline(always)]
-fn resistance<S: Simd>(mobility: F16<S>, compliance: F16<S>) -> F16<S> {
+fn resistance<S: Simd>(mobility: Fw<S>, compliance: Fw<S>) -> Fw<S> {
     mobility.mul_add(0.5, compliance).max(mobility)
 }
 
 /// The share of a thread's vector to add to it. Jakobsen's stand-in for the square root is exact at
 /// rest, and bounded however far the thread is stretched or crushed.
 #[inline(always)]
-fn pull<S: Simd>(thread: V16<S>, resistance: F16<S>) -> F16<S> {
-    let squared = dot(thread, thread);
+fn pull<S: Simd>(thread: Vw<S>, resistance: Fw<S>) -> Fw<S> {
+    let squared = thread.dot(thread);
     (-squared + 1.0) * squared.mul_add(resistance, resistance).approximate_recip()
 }
 
 impl Projection<3, 5> for Membrane {
     #[inline(always)]
-    fn project<S: Simd>(&self, corners: &mut [Corner<S>; 3], [u1, u2, v1, v2, per_area]: [F16<S>; 5]) {
+    fn project<S: Simd>(&self, corners: &mut [Corner<S>; 3], [u1, u2, v1, v2, per_area]: [Fw<S>; 5]) {
         let [a, b, c] = *corners;
-        let (u, v) = ([-u1 - u2, u1, u2], [-v1 - v2, v1, v2]);
-        let (first, second) = (difference(b.position, a.position), difference(c.position, a.position));
-        let warp = scaled_add(first, u1, scaled(second, u2));
-        let weft = scaled_add(first, v1, scaled(second, v2));
+        let (u, v) = (Vw::new(-u1 - u2, u1, u2), Vw::new(-v1 - v2, v1, v2));
+        let (first, second) = (b.position - a.position, c.position - a.position);
+        let warp = first.mul_add(u1, second * u2);
+        let weft = first.mul_add(v1, second * v2);
 
         // How far an impulse on one thread moves each corner, and so each thread.
-        let by_warp = [a.weight * u[0], b.weight * u[1], c.weight * u[2]];
-        let by_weft = [a.weight * v[0], b.weight * v[1], c.weight * v[2]];
-        let (uu, uv, vv) = (dot(by_warp, u), dot(by_warp, v), dot(by_weft, v));
+        let weights = Vw::new(a.weight, b.weight, c.weight);
+        let (by_warp, by_weft) = (weights * u, weights * v);
+        let (uu, uv, vv) = (by_warp.dot(u), by_warp.dot(v), by_weft.dot(v));
 
         // Shear, warp and weft in turn. Only the two threads are updated between them.
-        let skew = dot(warp, weft);
-        let mobility = uu.mul_add(dot(weft, weft), vv.mul_add(dot(warp, warp), (uv + uv) * skew));
+        let skew = warp.dot(weft);
+        let mobility = uu.mul_add(weft.dot(weft), vv.mul_add(warp.dot(warp), (uv + uv) * skew));
         let shear = -skew * resistance(mobility, per_area * self.shear).approximate_recip();
-        let (on_warp, on_weft) = (scaled(weft, shear), scaled(warp, shear));
+        let (on_warp, on_weft) = (weft * shear, warp * shear);
 
         let compliance = per_area * self.stretch;
-        let warp = scaled_add(on_warp, uu, scaled_add(on_weft, uv, warp));
-        let on_warp = scaled_add(warp, pull(warp, resistance(uu, compliance)), on_warp);
-        let weft = scaled_add(on_warp, uv, scaled_add(on_weft, vv, weft));
-        let on_weft = scaled_add(weft, pull(weft, resistance(vv, compliance)), on_weft);
+        let warp = on_warp.mul_add(uu, on_weft.mul_add(uv, warp));
+        let on_warp = warp.mul_add(pull(warp, resistance(uu, compliance)), on_warp);
+        let weft = on_warp.mul_add(uv, on_weft.mul_add(vv, weft));
+        let on_weft = weft.mul_add(pull(weft, resistance(vv, compliance)), on_weft);
 
+        let (by_warp, by_weft) = (by_warp.to_array(), by_weft.to_array());
         for (index, corner) in corners.iter_mut().enumerate() {
-            corner.position = scaled_add(on_warp, by_warp[index], scaled_add(on_weft, by_weft[index], corner.position));
+            corner.position = on_warp.mul_add(by_warp[index], on_weft.mul_add(by_weft[index], corner.position));
         }
     }
 }

@@ -19,7 +19,7 @@ const HOT_LAYER: f32 = 2.0;
 /// A change of the air's velocity that wakes a cloth, in m/s.
 const WAKING_BREEZE: f32 = 0.02;
 
-/// The air at eight particles.
+/// The air at sixteen particles.
 #[derive(Debug, Default)]
 pub(super) struct Airflow {
     diamonds: [[u32; LANES]; 4],
@@ -43,7 +43,7 @@ impl Airflow {
 
     /// The velocity after one substep of this air.
     #[inline(always)]
-    pub fn blow<S: Simd>(&self, velocity: V8<S>) -> V8<S> {
+    pub fn blow<S: Simd>(&self, velocity: Vw<S>) -> Vw<S> {
         let simd = velocity.x.simd;
         let (normal, relative) = (self.normal.get(simd), self.velocity.get(simd) - velocity);
         let push = relative.dot(normal).mul_add(load(simd, &self.normal_grip, 0), load(simd, &self.kick, 0));
@@ -51,11 +51,11 @@ impl Airflow {
     }
 
     #[inline(always)]
-    fn normal_of<S: Simd>(&self, simd: S, points: &[Point]) -> V8<S> {
-        let mut corners = [V8::zero(simd); 4];
+    fn normal_of<S: Simd>(&self, simd: S, points: &[Point]) -> Vw<S> {
+        let mut corners = [Vw::zero(simd); 4];
         for (corner, particles) in corners.iter_mut().zip(&self.diamonds) {
-            let [x, y, z, _] = columns4(simd, pick(points, U8::load_array_ref(simd, particles)));
-            *corner = V8::new(x, y, z);
+            let [x, y, z, _] = columns4(simd, pick(points, Uw::load_array_ref(simd, particles)));
+            *corner = Vw::new(x, y, z);
         }
         (corners[0] - corners[1]).cross(corners[2] - corners[3]).normalize()
     }
@@ -108,7 +108,7 @@ impl Probe {
 
     /// The share of the air at these points that belongs to the box. It fades over the outer cell.
     #[inline(always)]
-    fn share<S: Simd>(&self, cell: V8<S>) -> F8<S> {
+    fn share<S: Simd>(&self, cell: Vw<S>) -> Fw<S> {
         cell.min(-cell + self.size).min_element().max(0.0).min(1.0)
     }
 
@@ -117,11 +117,11 @@ impl Probe {
     fn feel<S: Simd>(
         &self,
         gas: &Gas,
-        position: V8<S>,
-        normal: V8<S>,
-        wind: V8<S>,
+        position: Vw<S>,
+        normal: Vw<S>,
+        wind: Vw<S>,
         physics: &Physics,
-    ) -> Option<(V8<S>, F8<S>)> {
+    ) -> Option<(Vw<S>, Fw<S>)> {
         let simd = position.x.simd;
         let (centre, reach) = (position.transformed(&self.grid_from_world), normal * self.stand_off);
         let reach = reach.mapped(&self.grid_from_world.matrix3);
@@ -133,7 +133,7 @@ impl Probe {
         let (mut flows, mut temperatures) = ([wind; 2], shares);
         for side in 0..2 {
             let ([x, y, z], cell) = (&gas.velocity, cells[side]);
-            let velocity = V8::new(x.sample_wide(cell), y.sample_wide(cell), z.sample_wide(cell));
+            let velocity = Vw::new(x.sample_wide(cell), y.sample_wide(cell), z.sample_wide(cell));
             flows[side] = (velocity - wind) * shares[side];
             temperatures[side] = gas.temperature.sample_wide(cell).max(1.0);
         }
@@ -143,7 +143,7 @@ impl Probe {
         let flow = normal.mul_add(across - mean.dot(normal), mean);
 
         // Gas that is hotter below the sheet than above it lifts the sheet, as in a balloon.
-        let upward = -normal.dot(V8::splat(simd, physics.gravity));
+        let upward = -normal.dot(Vw::splat(simd, physics.gravity));
         let front_is_up = upward.simd_gt(0.0);
         let [front, back] = temperatures;
         let lightness = (-front_is_up.select(front / back, back / front) + 1.0).max(0.0);

@@ -79,7 +79,7 @@ impl Obstacles {
     }
 }
 
-/// A moving plane for each of eight particles.
+/// A moving plane for each of sixteen particles.
 #[derive(Debug, Default)]
 pub(super) struct Plane {
     normal: Vectors,
@@ -94,7 +94,7 @@ pub(super) struct Plane {
 impl Plane {
     /// Lifts particles that left `from` a substep ago onto the plane, with Coulomb friction.
     #[inline(always)]
-    pub fn repel<S: Simd>(&self, position: V8<S>, from: V8<S>, secs: f32, into_tick: f32) -> V8<S> {
+    pub fn repel<S: Simd>(&self, position: Vw<S>, from: Vw<S>, secs: f32, into_tick: f32) -> Vw<S> {
         let simd = position.x.simd;
         let normal = self.normal.get(simd);
         let height = load(simd, &self.rise, 0).mul_add(into_tick, load(simd, &self.height, 0));
@@ -109,14 +109,14 @@ impl Plane {
     }
 }
 
-/// Eight particles, about to spend a tick near one solid.
+/// Sixteen particles, about to spend a tick near one solid.
 struct Approach<S: Simd> {
-    position: V8<S>,
-    free: M8<S>,
-    surface_velocity: V8<S>,
+    position: Vw<S>,
+    free: Mw<S>,
+    surface_velocity: Vw<S>,
     /// Where they are heading over the tick, relative to the solid, and the furthest that they may get.
-    travel: V8<S>,
-    reach: F8<S>,
+    travel: Vw<S>,
+    reach: Fw<S>,
     secs: f32,
 }
 
@@ -155,7 +155,7 @@ impl Obstacle {
     }
 
     #[inline(always)]
-    fn plane<S: Simd>(&self, approach: &Approach<S>, near: M8<S>, normal: V8<S>, gap: F8<S>) -> Plane {
+    fn plane<S: Simd>(&self, approach: &Approach<S>, near: Mw<S>, normal: Vw<S>, gap: Fw<S>) -> Plane {
         let escape = (-gap / approach.secs).max(0.0).min(ESCAPE_SPEED);
         let height = approach.position.dot(normal) - gap.max(0.0);
         let mut plane = Plane {

@@ -11,19 +11,19 @@ use super::{
 };
 use crate::{Fabric, Physics, constraint::Point};
 
-/// Eight vectors in memory.
+/// Sixteen vectors in memory.
 #[derive(Clone, Copy, Debug, Default)]
-#[repr(align(32))]
+#[repr(align(64))]
 pub(super) struct Vectors([[f32; LANES]; 3]);
 
 impl Vectors {
     #[inline(always)]
-    pub fn get<S: Simd>(&self, simd: S) -> V8<S> {
-        V8::new(load(simd, &self.0[0], 0), load(simd, &self.0[1], 0), load(simd, &self.0[2], 0))
+    pub fn get<S: Simd>(&self, simd: S) -> Vw<S> {
+        Vw::new(load(simd, &self.0[0], 0), load(simd, &self.0[1], 0), load(simd, &self.0[2], 0))
     }
 
     #[inline(always)]
-    pub fn set<S: Simd>(&mut self, vectors: V8<S>) {
+    pub fn set<S: Simd>(&mut self, vectors: Vw<S>) {
         self.0 = [vectors.x.to_array(), vectors.y.to_array(), vectors.z.to_array()];
     }
 
@@ -38,18 +38,18 @@ impl Vectors {
     }
 }
 
-/// The positions and weights of eight particles in a row.
+/// The positions and weights of sixteen particles in a row.
 #[inline(always)]
-pub(super) fn read<S: Simd>(simd: S, points: &[Point; LANES]) -> (V8<S>, F8<S>) {
+pub(super) fn read<S: Simd>(simd: S, points: &[Point; LANES]) -> (Vw<S>, Fw<S>) {
     let floats = points.as_flattened();
-    let low = load(simd, floats, 0).deinterleave(load(simd, floats, 8));
-    let high = load(simd, floats, 16).deinterleave(load(simd, floats, 24));
+    let low = load(simd, floats, 0).deinterleave(load(simd, floats, LANES));
+    let high = load(simd, floats, 2 * LANES).deinterleave(load(simd, floats, 3 * LANES));
     let ((x, z), (y, weight)) = (low.0.deinterleave(high.0), low.1.deinterleave(high.1));
-    (V8::new(x, y, z), weight)
+    (Vw::new(x, y, z), weight)
 }
 
 #[inline(always)]
-fn write<S: Simd>(position: V8<S>, weight: F8<S>, points: &mut [Point; LANES]) {
+fn write<S: Simd>(position: Vw<S>, weight: Fw<S>, points: &mut [Point; LANES]) {
     let (even, odd) = (position.x.interleave(position.z), position.y.interleave(weight));
     let ((a, b), (c, d)) = (even.0.interleave(odd.0), even.1.interleave(odd.1));
     for (index, pair) in [a, b, c, d].into_iter().enumerate() {
@@ -57,7 +57,7 @@ fn write<S: Simd>(position: V8<S>, weight: F8<S>, points: &mut [Point; LANES]) {
     }
 }
 
-/// Eight particles that lie close together.
+/// Sixteen particles that lie close together.
 #[derive(Debug, Default)]
 pub(super) struct Block {
     pub velocity: Vectors,
@@ -147,7 +147,7 @@ impl Patch {
                     velocity = (position - flown).mul_add(splat(simd, per_second), velocity);
                 }
                 if fly {
-                    velocity = V8::select(weight.simd_gt(0.0), block.airflow.blow(velocity + fall), velocity);
+                    velocity = Vw::select(weight.simd_gt(0.0), block.airflow.blow(velocity + fall), velocity);
                     position = velocity.mul_add(splat(simd, secs), position);
                     block.flown.set(position);
                     position += block.warm_start.get(simd).masked(weight.simd_gt(0.0));

@@ -21,7 +21,7 @@ struct Pair {
     offset: Vec3A,
 }
 
-/// Eight boxes.
+/// Sixteen boxes.
 #[derive(Clone, Copy, Debug, Default)]
 struct Boxes {
     min: Vectors,
@@ -31,7 +31,7 @@ struct Boxes {
 #[derive(Debug, Default)]
 pub(super) struct SelfCollision {
     rest: Vec<[Point; LANES]>,
-    /// The box around each block, and around each eight blocks.
+    /// The box around each block, and around each sixteen blocks.
     levels: [Vec<Boxes>; 2],
     pairs: Vec<Pair>,
     separation: f32,
@@ -45,7 +45,7 @@ impl Boxes {
     }
 
     #[inline(always)]
-    fn enclose<S: Simd>(&mut self, lane: usize, min: V8<S>, max: V8<S>) {
+    fn enclose<S: Simd>(&mut self, lane: usize, min: Vw<S>, max: Vw<S>) {
         self.min.set_lane(lane, Vec3::new(min.x.reduce_min(), min.y.reduce_min(), min.z.reduce_min()));
         self.max.set_lane(lane, Vec3::new(max.x.reduce_max(), max.y.reduce_max(), max.z.reduce_max()));
     }

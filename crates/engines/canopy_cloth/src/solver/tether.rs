@@ -9,7 +9,7 @@ use super::{Solver, patch::Vectors};
 /// The length in a lane that holds nothing. Its square is still finite.
 const SLACK: f32 = 1e18;
 
-/// One tether for each of eight particles.
+/// One tether for each of sixteen particles.
 #[derive(Debug)]
 pub(super) struct Tether {
     /// The particle of the guide that each one hangs from.
@@ -22,20 +22,20 @@ pub(super) struct Tether {
 
 impl Tether {
     #[inline(always)]
-    fn anchor<S: Simd>(&self, simd: S, fraction: f32) -> V8<S> {
+    fn anchor<S: Simd>(&self, simd: S, fraction: f32) -> Vw<S> {
         self.travel.get(simd).mul_add(splat(simd, fraction), self.start.get(simd))
     }
 
     /// Draws particles in to their lengths, a `fraction` of the way through the step.
     #[inline(always)]
-    pub fn restrain<S: Simd>(&self, position: V8<S>, fraction: f32) -> V8<S> {
+    pub fn restrain<S: Simd>(&self, position: Vw<S>, fraction: f32) -> Vw<S> {
         let simd = position.x.simd;
         let (anchor, length) = (self.anchor(simd, fraction), load(simd, &self.lengths, 0));
         let offset = position - anchor;
         let squared = offset.dot(offset);
         let taut = squared.simd_gt(length * length);
         if taut.any_true() {
-            V8::select(taut, offset.mul_add(length / squared.sqrt(), anchor), position)
+            Vw::select(taut, offset.mul_add(length / squared.sqrt(), anchor), position)
         } else {
             position
         }
@@ -43,9 +43,9 @@ impl Tether {
 }
 
 #[inline(always)]
-fn points_of<S: Simd>(simd: S, guide: &[Vec3], anchors: &[u32; LANES]) -> V8<S> {
-    let (floats, first) = (bytemuck::cast_slice(guide), U8::load_array_ref(simd, anchors) * 3);
-    V8::new(gather(floats, first), gather(floats, first + 1), gather(floats, first + 2))
+fn points_of<S: Simd>(simd: S, guide: &[Vec3], anchors: &[u32; LANES]) -> Vw<S> {
+    let (floats, first) = (bytemuck::cast_slice(guide), Uw::load_array_ref(simd, anchors) * 3);
+    Vw::new(gather(floats, first), gather(floats, first + 1), gather(floats, first + 2))
 }
 
 impl Solver {
@@ -85,7 +85,7 @@ impl Solver {
                     tether.start.set(from - self.origin);
                     tether.travel.set(to - from);
                     let pinned = load(simd, &tether.lengths, 0).simd_eq(0.0);
-                    velocity = V8::select(pinned, (to - self.origin - position) / secs, velocity);
+                    velocity = Vw::select(pinned, (to - self.origin - position) / secs, velocity);
                 }
                 block.velocity.set(velocity);
             }
@@ -104,7 +104,7 @@ impl Solver {
         let blocks = self.patches.iter().flat_map(|patch| &patch.blocks);
         dispatch!(simd => {
             for (block, positions) in blocks.zip(positions.chunks_mut(LANES)) {
-                let (mut shift, mut total) = (V8::zero(simd), splat(simd, 1e-30));
+                let (mut shift, mut total) = (Vw::zero(simd), splat(simd, 1e-30));
                 for tether in &block.tethers {
                     let length = load(simd, &tether.lengths, 0);
                     let weight = length.simd_lt(SLACK).select(length.mul_add(length, 1e-12).recip(), splat(simd, 0.0));

@@ -6,7 +6,7 @@
 //! reads the grid at scattered points once instead of three times. All fields travel in one record,
 //! so a corner of the stencil is one vector load.
 
-use canopy_math::{dispatch, wide::*, wind::WindField};
+use canopy_math::{dispatch, grid::Stencil, wide::*, wind::WindField};
 use glam::{Affine3A, Mat3A, Vec3};
 
 use super::{CLEAR, Dye, Solver, TOP_SPEED};
@@ -33,7 +33,7 @@ struct Flow<'a> {
 impl Flow<'_> {
     /// From each cell to where its gas was.
     #[inline(always)]
-    fn trace<S: Simd>(&self, cells: Cells<S>, velocity: V8<S>) -> V8<S> {
+    fn trace<S: Simd>(&self, cells: Cells<S>, velocity: Vw<S>) -> Vw<S> {
         match &self.past {
             Some(past) => velocity * -self.pace + cells.place().transformed(past) - cells.place(),
             None => velocity * -self.pace,
@@ -52,8 +52,8 @@ impl Flow<'_> {
             dispatch!(simd => {
                 let mut sum = splat(simd, 0.0);
                 for cells in self.lattice.groups(simd, z) {
-                    let offset = self.trace(cells, V8::new(cells.get(&velocity[0]), cells.get(&velocity[1]), cells.get(&velocity[2])));
-                    let t = offset - V8::new(offset.x.floor(), offset.y.floor(), offset.z.floor());
+                    let offset = self.trace(cells, Vw::new(cells.get(&velocity[0]), cells.get(&velocity[1]), cells.get(&velocity[2])));
+                    let t = offset - Vw::new(offset.x.floor(), offset.y.floor(), offset.z.floor());
                     let (blur, kinds) = (t * (t - 1.0) * 0.5, cells.get(self.kinds));
                     let (gas, mut columns) = (kinds.simd_eq(kind::GAS), [kinds.min(1.0); 8]);
                     for index in 0..N {
@@ -66,8 +66,8 @@ impl Flow<'_> {
                     }
                     sum += masked(gas, cells.get(fields[N - 1]));
                     let rows = &mut records[8 * cells.offset..][..8 * LANES];
-                    for (lane, row) in transpose(columns).into_iter().enumerate() {
-                        store(row, rows, 8 * lane);
+                    for (lane, row) in rows8(columns).into_iter().enumerate() {
+                        row.store_slice(&mut rows[8 * lane..][..8]);
                     }
                 }
                 [sum.reduce_sum(), 0.0]
@@ -77,33 +77,21 @@ impl Flow<'_> {
 
     /// The record at the point that each cell's gas came from.
     #[inline(always)]
-    fn fetch<S: Simd>(&self, cells: Cells<S>, velocity: V8<S>, records: &[f32]) -> [F8<S>; 8] {
+    fn fetch<S: Simd>(&self, cells: Cells<S>, velocity: Vw<S>, records: &[f32]) -> [Fw<S>; 8] {
         let (simd, [_, row, slice]) = (cells.simd, self.lattice.strides());
         // Counted from the middle of the border's first cell.
-        let (start, last) = (cells.place() + 0.5, V8::splat(simd, self.lattice.size.as_vec3() + 0.999));
-        let mut point = (start + self.trace(cells, velocity)).max(V8::zero(simd)).min(last);
+        let (start, last) = (cells.place() + 0.5, Vw::splat(simd, self.lattice.size.as_vec3() + 0.999));
+        let mut point = (start + self.trace(cells, velocity)).max(Vw::zero(simd)).min(last);
         if self.has_solids {
             point = self.clip(start.min(last), point);
         }
-        let low = V8::new(point.x.trunc(), point.y.trunc(), point.z.trunc());
-        let (first, t) = (self.index(low).to_array(), point - low);
-        let (tx, ty, tz, records) = (t.x.to_array(), t.y.to_array(), t.z.to_array(), records.as_chunks::<8>().0);
-        let mut rows = [t.x; LANES];
-        for lane in 0..LANES {
-            let block = &records[first[lane] as usize..][..slice + row + 2];
-            let mut edges = [t.x; 4];
-            for (edge, start) in edges.iter_mut().zip([0, row, slice, slice + row]) {
-                let ends = (F8::load_array_ref(simd, &block[start]), F8::load_array_ref(simd, &block[start + 1]));
-                *edge = lerp(ends.0, ends.1, splat(simd, tx[lane]));
-            }
-            let (ty, tz) = (splat(simd, ty[lane]), splat(simd, tz[lane]));
-            rows[lane] = lerp(lerp(edges[0], edges[1], ty), lerp(edges[2], edges[3], ty), tz);
-        }
-        transpose(rows)
+        let low = Vw::new(point.x.trunc(), point.y.trunc(), point.z.trunc());
+        let stencil = Stencil { first: self.index(low), step: [1, row as u32, slice as u32], t: point - low };
+        stencil.blend(records.as_chunks().0)
     }
 
     #[inline(always)]
-    fn index<S: Simd>(&self, whole: V8<S>) -> U8<S> {
+    fn index<S: Simd>(&self, whole: Vw<S>) -> Uw<S> {
         let [_, row, slice] = self.lattice.strides();
         (to_index(whole.z) + 1) * slice as u32 + to_index(whole.y.mul_add(row as f32, whole.x))
     }
@@ -111,7 +99,7 @@ impl Flow<'_> {
     /// Stops each path before its first solid cell. Walls have no diagonal gaps, and the path moves
     /// at most one cell at a time, so neither it nor its stencil ever reaches past one.
     #[inline(always)]
-    fn clip<S: Simd>(&self, start: V8<S>, end: V8<S>) -> V8<S> {
+    fn clip<S: Simd>(&self, start: Vw<S>, end: Vw<S>) -> Vw<S> {
         let length = (end - start).abs().max_element();
         if !length.simd_ge(0.5).any_true() {
             return end;
@@ -121,16 +109,16 @@ impl Flow<'_> {
         let mut point = start;
         for _ in 0..steps as u32 {
             let next = point + stride;
-            let cell = V8::new(next.x.round_ties_even(), next.y.round_ties_even(), next.z.round_ties_even());
-            point = V8::select(gather(self.kinds, self.index(cell)).simd_gt(kind::SOLID), next, point);
+            let cell = Vw::new(next.x.round_ties_even(), next.y.round_ties_even(), next.z.round_ties_even());
+            point = Vw::select(gather(self.kinds, self.index(cell)).simd_gt(kind::SOLID), next, point);
         }
-        point.max(V8::zero(start.x.simd))
+        point.max(Vw::zero(start.x.simd))
     }
 }
 
 #[inline(always)]
-fn sharpen<S: Simd>(Star { here, below, above }: Star<S>, weights: V8<S>) -> F8<S> {
-    let value = (below + above - V8::uniform(here + here)).dot(weights) + here;
+fn sharpen<S: Simd>(Star { here, below, above }: Star<S>, weights: Vw<S>) -> Fw<S> {
+    let value = (below + above - Vw::uniform(here + here)).dot(weights) + here;
     value.max(below.min(above).min_element().min(here)).min(below.max(above).max_element().max(here))
 }
 
@@ -149,22 +137,22 @@ struct Reaction<'a> {
 
 impl Reaction<'_> {
     #[inline(always)]
-    fn wind<S: Simd>(&self, cells: Cells<S>) -> V8<S> {
+    fn wind<S: Simd>(&self, cells: Cells<S>) -> Vw<S> {
         match self.wind.is_calm() {
-            true => V8::zero(cells.simd),
+            true => Vw::zero(cells.simd),
             false => self.wind.at(cells.place().transformed(&self.world_from_grid)).mapped(&self.box_from_world),
         }
     }
 
     #[inline(always)]
-    fn apply<S: Simd>(&self, velocity: V8<S>, wind: V8<S>, [heat, fuel, smoke]: [F8<S>; 3]) -> (V8<S>, [F8<S>; 3]) {
+    fn apply<S: Simd>(&self, velocity: Vw<S>, wind: Vw<S>, [heat, fuel, smoke]: [Fw<S>; 3]) -> (Vw<S>, [Fw<S>; 3]) {
         let Air { temperature, buoyancy, weight, fire, .. } = self.air;
         let burnt = (fuel.mul_add(0.9, 0.6) * (self.secs / fire.burn_time)).min(fuel);
         let (fuel, smoke) = (fuel - burnt, burnt.mul_add(fire.soot, smoke * self.kept[0]));
         let radiated = (heat * heat * heat).mul_add(self.secs * 1e-8, 1.0);
         let heat = (heat * self.kept[1] / radiated).max(fuel.min(1.0).sqrt() * (fire.temperature - temperature));
         let heaviness = (smoke * weight).min(10.0) - heat * buoyancy / (heat + temperature);
-        let velocity = V8::splat(heat.simd, self.fall).mul_add(heaviness, (velocity - wind) * self.kept[2] + wind);
+        let velocity = Vw::splat(heat.simd, self.fall).mul_add(heaviness, (velocity - wind) * self.kept[2] + wind);
         // Dropping what no one can see keeps clear air exactly clear, and subnormal numbers away.
         (velocity, [masked(heat.simd_gt(1e-2), heat), fuel, masked(smoke.simd_gt(CLEAR * 0.05), smoke.min(1e5))])
     }
@@ -196,7 +184,7 @@ impl Solver {
             flow.pack(dye.each_ref().map(Vec::as_slice), velocity, 0, scratch);
             let [red, green, blue, weight] = dye;
             pass!(*lattice, [red, green, blue, weight], |cells, _| {
-                let own = V8::new(cells.get(&velocity[0]), cells.get(&velocity[1]), cells.get(&velocity[2]));
+                let own = Vw::new(cells.get(&velocity[0]), cells.get(&velocity[1]), cells.get(&velocity[2]));
                 let [r, g, b, weight, .., open] = flow.fetch(cells, own, scratch);
                 let scale =
                     masked(cells.get(flow.kinds).simd_eq(kind::GAS) & weight.simd_gt(1e-9), kept[0] / open.max(0.1));
@@ -207,18 +195,18 @@ impl Solver {
         let held = flow.pack([&velocity[0], &velocity[1], &velocity[2], heat, fuel, smoke], velocity, 3, scratch);
         let [u, v, w] = velocity;
         let [carried, seen] = pass!(*lattice, [u, v, w, heat, fuel, smoke], |cells, [u, v, w, ..]| {
-            let (own, kinds, wind) = (V8::new(u, v, w), cells.get(flow.kinds), reaction.wind(cells));
+            let (own, kinds, wind) = (Vw::new(u, v, w), cells.get(flow.kinds), reaction.wind(cells));
             let ([u, v, w, heat, fuel, smoke, _, open], gas) =
                 (flow.fetch(cells, own, scratch), kinds.simd_eq(kind::GAS));
             let scale = masked(gas, open.max(0.1).recip());
-            let (mut velocity, carried) = (V8::new(u, v, w), smoke * scale);
+            let (mut velocity, carried) = (Vw::new(u, v, w), smoke * scale);
             if let Some(turn) = &turn {
                 velocity = velocity.mapped(turn);
             }
             let (velocity, [heat, fuel, smoke]) = reaction.apply(velocity, wind, [heat * scale, fuel * scale, carried]);
-            let limit = V8::uniform(cells.splat(TOP_SPEED));
+            let limit = Vw::uniform(cells.splat(TOP_SPEED));
             let velocity =
-                V8::select(gas, velocity.min(limit).max(-limit), V8::select(kinds.simd_eq(kind::OUTSIDE), wind, own));
+                Vw::select(gas, velocity.min(limit).max(-limit), Vw::select(kinds.simd_eq(kind::OUTSIDE), wind, own));
             let seen = masked(smoke.simd_gt(CLEAR) | fuel.simd_gt(0.0) | heat.simd_gt(2.0), cells.splat(1.0));
             ([velocity.x, velocity.y, velocity.z, heat, fuel, smoke], [carried, seen])
         });

@@ -50,10 +50,10 @@ impl Solver {
             if !share.simd_gt(0.0).any_true() {
                 continue;
             }
-            let mut stir = V8::zero(simd);
+            let mut stir = Vw::zero(simd);
             for (wave, frequency, push) in STIRRING {
-                let phase = (place - first.as_vec3()).dot(V8::splat(simd, wave / width)) + (frequency * self.secs).fract() as f32;
-                stir = V8::splat(simd, push).mul_add(sin_cos_turns(phase).0, stir);
+                let phase = (place - first.as_vec3()).dot(Vw::splat(simd, wave / width)) + (frequency * self.secs).fract() as f32;
+                stir = Vw::splat(simd, push).mul_add(sin_cos_turns(phase).0, stir);
             }
             let velocity = (posed.velocity(points) + outflow.velocity).mapped(&box_from_world) + stir * outflow.turbulence;
             // Fuel comes in patches, so that flames part into tongues.

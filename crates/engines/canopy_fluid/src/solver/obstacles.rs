@@ -44,11 +44,11 @@ pub fn covered(bounds: Bounds, size: UVec3) -> (UVec3, UVec3) {
     (first, (bounds.max + 1.0).min(size.as_vec3()).as_uvec3().saturating_sub(first))
 }
 
-/// The middles of eight cells of a row, in grid space.
+/// The middles of sixteen cells of a row, in grid space.
 #[inline(always)]
-pub fn middles<S: Simd>(simd: S, first: UVec3) -> V8<S> {
-    let middle = V8::splat(simd, first.as_vec3() + 0.5);
-    V8 { x: middle.x + lane_numbers(simd), ..middle }
+pub fn middles<S: Simd>(simd: S, first: UVec3) -> Vw<S> {
+    let middle = Vw::splat(simd, first.as_vec3() + 0.5);
+    Vw { x: middle.x + lane_numbers(simd), ..middle }
 }
 
 fn mark_solid(solid: &Solid, lattice: &Lattice, world_from_grid: &Affine3A) -> Vec<Mark> {
@@ -156,7 +156,7 @@ impl Solver {
             pass!(lattice, [u, v, w], |cells, [u, v, w]| {
                 let own =
                     (cells.place().transformed(&past) - cells.place()) * if now == before { 0.0 } else { cell / secs };
-                plain(V8::select(cells.get(kinds).simd_eq(kind::SOLID), own, V8::new(u, v, w)).to_array())
+                plain(Vw::select(cells.get(kinds).simd_eq(kind::SOLID), own, Vw::new(u, v, w)).to_array())
             });
         }
         self.was_moving = now != before;

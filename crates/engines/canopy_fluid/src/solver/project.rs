@@ -13,23 +13,23 @@ const NEGLIGIBLE: f32 = 1e-6;
 /// The speed through the face between two cells. A solid's own speed wins, and gas leaves by an open
 /// face as fast as it comes.
 #[inline(always)]
-fn face<S: Simd>((a, kind_a): (F8<S>, F8<S>), (b, kind_b): (F8<S>, F8<S>)) -> F8<S> {
+fn face<S: Simd>((a, kind_a): (Fw<S>, Fw<S>), (b, kind_b): (Fw<S>, Fw<S>)) -> Fw<S> {
     let (first, second) = (kind_a.simd_lt(kind_b), kind_b.simd_lt(kind_a));
     first.select(a, second.select(b, (a + b) * 0.5))
 }
 
 /// The speeds through each cell's low faces, and through its high ones.
 #[inline(always)]
-fn faces<S: Simd>(cells: Cells<S>, velocity: &[Vec<f32>; 3], kinds: &Star<S>) -> (V8<S>, V8<S>) {
+fn faces<S: Simd>(cells: Cells<S>, velocity: &[Vec<f32>; 3], kinds: &Star<S>) -> (Vw<S>, Vw<S>) {
     let (u, v, w) = (cells.star(&velocity[0]), cells.star(&velocity[1]), cells.star(&velocity[2]));
     let [x, y, z] = [(u.here, kinds.here), (v.here, kinds.here), (w.here, kinds.here)];
     (
-        V8::new(
+        Vw::new(
             face((u.below.x, kinds.below.x), x),
             face((v.below.y, kinds.below.y), y),
             face((w.below.z, kinds.below.z), z),
         ),
-        V8::new(
+        Vw::new(
             face(x, (u.above.x, kinds.above.x)),
             face(y, (v.above.y, kinds.above.y)),
             face(z, (w.above.z, kinds.above.z)),
@@ -38,19 +38,19 @@ fn faces<S: Simd>(cells: Cells<S>, velocity: &[Vec<f32>; 3], kinds: &Star<S>) ->
 }
 
 #[inline(always)]
-fn gradient<S: Simd>(cells: Cells<S>, field: &[f32]) -> V8<S> {
+fn gradient<S: Simd>(cells: Cells<S>, field: &[f32]) -> Vw<S> {
     let star = cells.star(field);
     star.above - star.below
 }
 
 /// The same faces, once the pressure has acted on them.
 #[inline(always)]
-fn projected<S: Simd>(cells: Cells<S>, [x, y, z]: [&[f32]; 3], pressure: &[f32], kinds: &Star<S>) -> (V8<S>, V8<S>) {
+fn projected<S: Simd>(cells: Cells<S>, [x, y, z]: [&[f32]; 3], pressure: &[f32], kinds: &Star<S>) -> (Vw<S>, Vw<S>) {
     let (x, y, z, pressure) = (cells.star(x), cells.star(y), cells.star(z), cells.star(pressure));
-    let here = V8::uniform(pressure.here);
+    let here = Vw::uniform(pressure.here);
     (
-        V8::new(x.here, y.here, z.here) - (here - pressure.below) * kinds.below,
-        V8::new(x.above.x, y.above.y, z.above.z) - (pressure.above - here) * kinds.above,
+        Vw::new(x.here, y.here, z.here) - (here - pressure.below) * kinds.below,
+        Vw::new(x.above.x, y.above.y, z.above.z) - (pressure.above - here) * kinds.above,
     )
 }
 
@@ -63,7 +63,7 @@ impl Solver {
         pass!(*lattice, [x, y, z, strength], |cells, _| {
             let (u, v, w) =
                 (gradient(cells, &velocity[0]), gradient(cells, &velocity[1]), gradient(cells, &velocity[2]));
-            let curl = V8::new(w.y - v.z, u.z - w.x, v.x - u.y);
+            let curl = Vw::new(w.y - v.z, u.z - w.x, v.x - u.y);
             plain([curl.x, curl.y, curl.z, curl.length()])
         });
         let ([u, v, w], gain) = (velocity, (0.5 * self.air.vorticity * secs).min(0.25));
@@ -73,7 +73,7 @@ impl Solver {
             let clear =
                 (kinds.below * kinds.above - 1.0).abs().max_element().simd_eq(0.0) & kinds.here.simd_eq(kind::GAS);
             let push =
-                towards.cross(V8::new(cells.get(x), cells.get(y), cells.get(z))) * (gain / (towards.length() + 1e-3));
+                towards.cross(Vw::new(cells.get(x), cells.get(y), cells.get(z))) * (gain / (towards.length() + 1e-3));
             let push = push.masked(clear);
             plain([u + push.x, v + push.y, w + push.z, smoke * smoke_factor])
         });
@@ -98,7 +98,7 @@ impl Solver {
             let (low, high) = projected(cells, [x, y, z], pressure, &kinds);
             let excess = poisson.within(cells, cells.get(fuel).min(1.0).mul_sub(swelling, (high - low).element_sum()));
             (
-                V8::select(kinds.here.simd_eq(kind::GAS), (low + high) * 0.5, V8::new(u, v, w)).to_array(),
+                Vw::select(kinds.here.simd_eq(kind::GAS), (low + high) * 0.5, Vw::new(u, v, w)).to_array(),
                 [excess * excess, cells.splat(0.0)],
             )
         });

@@ -4,6 +4,7 @@ use canopy_math::{
     dispatch,
     grid::Grid,
     medium::{Albedo, Gas},
+    wide::*,
 };
 use glam::{Affine3A, UVec3, Vec3};
 use rayon::prelude::*;
@@ -106,13 +107,24 @@ impl Solver {
             (0..size.z).map(|_| chunks.each_mut().map(|chunks| chunks.next().unwrap_or_default())).collect();
         let fill = |(z, mut parts): (usize, [&mut [f32]; O])| {
             let mut any = false;
-            dispatch!(_simd => for y in 0..size.y {
+            dispatch!(simd => for y in 0..size.y {
                 let start = self.lattice.index(UVec3::new(0, y, z as u32));
-                let (from, to) = (fields.map(|field| &field[start..][..width]), parts.each_mut().map(|part| &mut part[y as usize * width..][..width]));
-                for x in 0..width {
-                    let (values, flag) = convert(from.map(|row| row[x]));
-                    (0..O).for_each(|index| to[index][x] = values[index]);
-                    any |= flag;
+                // Rows of a known length let the compiler work on a whole group of cells at once.
+                for x in (0..width).step_by(LANES) {
+                    let (mut from, mut to, length) = ([[0.0; LANES]; I], [[0.0; LANES]; O], (width - x).min(LANES));
+                    for (row, field) in from.iter_mut().zip(fields) {
+                        row.copy_from_slice(&field[start + x..][..LANES]);
+                    }
+                    for lane in 0..LANES {
+                        let mut cell = [0.0; I];
+                        (0..I).for_each(|index| cell[index] = from[index][lane]);
+                        let (values, flag) = convert(cell);
+                        (0..O).for_each(|index| to[index][lane] = values[index]);
+                        any |= flag & (lane < length);
+                    }
+                    for (part, row) in parts.iter_mut().zip(to) {
+                        store_partial(Fw::load_array(simd, row), &mut part[y as usize * width..][..width], x);
+                    }
                 }
             });
             any

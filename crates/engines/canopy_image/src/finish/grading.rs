@@ -57,12 +57,12 @@ pub struct Sections {
 impl Grading {
     /// All that comes before the tone curve.
     #[inline(always)]
-    pub(super) fn apply<S: Simd>(&self, mut colour: V8<S>) -> V8<S> {
+    pub(super) fn apply<S: Simd>(&self, mut colour: Vw<S>) -> Vw<S> {
         if self.hue != 0.0 {
             colour = turn_hue(colour, self.hue);
         }
         if self.balance != Mat3A::IDENTITY {
-            colour = colour.mapped(&self.balance).max(V8::zero(colour.x.simd));
+            colour = colour.mapped(&self.balance).max(Vw::zero(colour.x.simd));
         }
         if let Some(sections) = &self.sections {
             colour = sections.apply(colour);
@@ -76,37 +76,37 @@ impl Grading {
 
 impl Sections {
     #[inline(always)]
-    fn apply<S: Simd>(&self, colour: V8<S>) -> V8<S> {
+    fn apply<S: Simd>(&self, colour: Vw<S>) -> Vw<S> {
         let (simd, level) = (colour.x.simd, colour.element_sum() / 3.0);
         let above_shadows = saturate((level - self.midtones.x).mul_add(5.0, 0.5));
         let highlights = saturate((level - self.midtones.y).mul_add(5.0, 0.5)).min(above_shadows);
-        let shares = V8::new(-above_shadows + 1.0, above_shadows - highlights, highlights);
+        let shares = Vw::new(-above_shadows + 1.0, above_shadows - highlights, highlights);
         let mut blended = [level; 5];
         for (value, values) in
             blended.iter_mut().zip([self.saturation, self.contrast, self.gain, self.lift, self.gamma])
         {
-            *value = shares.dot(V8::splat(simd, values));
+            *value = shares.dot(Vw::splat(simd, values));
         }
         let [saturation, contrast, gain, lift, gamma] = blended;
-        let colour = (V8::uniform(colour.luminance()).lerp(colour, saturation) - 0.5) * contrast + 0.5;
-        let (colour, exponent) = (colour.mul_add(gain, V8::uniform(lift)), gamma.recip());
-        V8::new(power(colour.x, exponent), power(colour.y, exponent), power(colour.z, exponent))
+        let colour = (Vw::uniform(colour.luminance()).lerp(colour, saturation) - 0.5) * contrast + 0.5;
+        let (colour, exponent) = (colour.mul_add(gain, Vw::uniform(lift)), gamma.recip());
+        Vw::new(power(colour.x, exponent), power(colour.y, exponent), power(colour.z, exponent))
     }
 }
 
 /// Scales a colour's distance from the grey of its luminance.
 #[inline(always)]
-pub(super) fn saturated<S: Simd>(colour: V8<S>, saturation: f32) -> V8<S> {
+pub(super) fn saturated<S: Simd>(colour: Vw<S>, saturation: f32) -> Vw<S> {
     if saturation == 1.0 {
         colour
     } else {
-        V8::uniform(colour.luminance()).lerp(colour, splat(colour.x.simd, saturation))
+        Vw::uniform(colour.luminance()).lerp(colour, splat(colour.x.simd, saturation))
     }
 }
 
 /// Turns the hue of the HSV hexagon.
 #[inline(always)]
-fn turn_hue<S: Simd>(colour: V8<S>, radians: f32) -> V8<S> {
+fn turn_hue<S: Simd>(colour: Vw<S>, radians: f32) -> Vw<S> {
     let (most, [r, g, b]) = (colour.max_element(), colour.to_array());
     let chroma = most - colour.min_element();
     let sixths =
@@ -118,5 +118,5 @@ fn turn_hue<S: Simd>(colour: V8<S>, radians: f32) -> V8<S> {
         let place = (turns - turns.floor()) * 6.0;
         *channel -= chroma * saturate(place.min(-place + 4.0));
     }
-    V8::new(channels[0], channels[1], channels[2])
+    Vw::new(channels[0], channels[1], channels[2])
 }

@@ -25,11 +25,11 @@ impl Lut {
 
     /// The colour at a point of the unit cube. Tetrahedral interpolation reads four corners, not eight.
     #[inline(always)]
-    pub(super) fn sample<S: Simd>(&self, point: V8<S>) -> V8<S> {
+    pub(super) fn sample<S: Simd>(&self, point: Vw<S>) -> Vw<S> {
         let (simd, side) = (point.x.simd, self.side as f32);
-        let point = V8::new(saturate(point.x), saturate(point.y), saturate(point.z)) * (side - 1.0);
-        let cell = V8::new(point.x.floor(), point.y.floor(), point.z.floor()).min(V8::uniform(splat(simd, side - 2.0)));
-        let (within, steps) = (point - cell, V8::splat(simd, Vec3::new(1.0, side, side * side)));
+        let point = Vw::new(saturate(point.x), saturate(point.y), saturate(point.z)) * (side - 1.0);
+        let cell = Vw::new(point.x.floor(), point.y.floor(), point.z.floor()).min(Vw::uniform(splat(simd, side - 2.0)));
+        let (within, steps) = (point - cell, Vw::splat(simd, Vec3::new(1.0, side, side * side)));
         let (most, least) = (within.max_element(), within.min_element());
         let middle = within.element_sum() - most - least;
         // Ties go to opposite ends, so the two axes differ.
@@ -37,12 +37,12 @@ impl Lut {
         let last = within.z.simd_eq(least).select(steps.z, within.y.simd_eq(least).select(steps.y, steps.x));
         let near = cell.dot(steps);
         let far = near + steps.element_sum();
-        let mut colour = V8::zero(simd);
+        let mut colour = Vw::zero(simd);
         for (corner, weight) in
             [(near, -most + 1.0), (near + first, most - middle), (far - last, middle - least), (far, least)]
         {
-            let [r, g, b, _] = columns4(simd, pick(&self.colours, corner.to_int::<I8<S>>().cast_unsigned()));
-            colour = V8::new(r, g, b).mul_add(weight, colour);
+            let [r, g, b, _] = columns4(simd, pick(&self.colours, corner.to_int::<Iw<S>>().cast_unsigned()));
+            colour = Vw::new(r, g, b).mul_add(weight, colour);
         }
         colour
     }

@@ -66,10 +66,10 @@ struct Reduced<'a> {
 
 impl Reduced<'_> {
     #[inline(always)]
-    fn sample<S: Simd>(self, x: F8<S>, y: F8<S>) -> V8<S> {
+    fn sample<S: Simd>(self, x: Fw<S>, y: Fw<S>) -> Vw<S> {
         let scale = 1.0 / (1 << self.halvings) as f32;
         let [a, b, c] = self.canvas.sample((x + 0.5).mul_add(scale, -0.5), (y + 0.5).mul_add(scale, -0.5));
-        V8::new(a, b, c)
+        Vw::new(a, b, c)
     }
 }
 
@@ -112,8 +112,8 @@ impl Oil {
 
 /// The structure tensor of the colour gradient, from Scharr's derivatives.
 #[inline(always)]
-fn structure<S: Simd>(span: Span<S>, picture: &Canvas<3>) -> [F8<S>; 3] {
-    let (mut across, mut down) = (V8::zero(span.simd), V8::zero(span.simd));
+fn structure<S: Simd>(span: Span<S>, picture: &Canvas<3>) -> [Fw<S>; 3] {
+    let (mut across, mut down) = (Vw::zero(span.simd), Vw::zero(span.simd));
     for (side, weight) in [(-1, 3.0 / 32.0), (0, 10.0 / 32.0), (1, 3.0 / 32.0)] {
         across += (picture.at(span.moved(1, side)).vector(0) - picture.at(span.moved(-1, side)).vector(0)) * weight;
         down += (picture.at(span.moved(side, 1)).vector(0) - picture.at(span.moved(side, -1)).vector(0)) * weight;
@@ -123,13 +123,13 @@ fn structure<S: Simd>(span: Span<S>, picture: &Canvas<3>) -> [F8<S>; 3] {
 
 /// Lights the paint's relief from the upper left. Flat paint keeps its colour.
 #[inline(always)]
-fn light<S: Simd>(span: Span<S>, painting: &Canvas<4>, steepness: f32) -> [F8<S>; 3] {
+fn light<S: Simd>(span: Span<S>, painting: &Canvas<4>, steepness: f32) -> [Fw<S>; 3] {
     const LAMP: Vec3 = Vec3::new(-0.45, -0.55, 0.7);
     let across = painting.at(span.moved(-1, 0)).get(3) - painting.at(span.moved(1, 0)).get(3);
     let down = painting.at(span.moved(0, -1)).get(3) - painting.at(span.moved(0, 1)).get(3);
     let facing =
-        V8::new(across * steepness, down * steepness, span.splat(1.0)).normalize().dot(V8::splat(span.simd, LAMP));
+        Vw::new(across * steepness, down * steepness, span.splat(1.0)).normalize().dot(Vw::splat(span.simd, LAMP));
     let gain = facing - LAMP.z;
     let sheen = saturate(gain * 3.5);
-    painting.at(span).vector(0).mul_add(gain.mul_add(0.4, 1.0), V8::uniform(sheen * sheen * 0.07)).to_array()
+    painting.at(span).vector(0).mul_add(gain.mul_add(0.4, 1.0), Vw::uniform(sheen * sheen * 0.07)).to_array()
 }

@@ -76,7 +76,7 @@ impl Vintage {
     }
 
     #[inline(always)]
-    fn shade<S: Simd>(&self, span: Span<S>, picture: &Canvas<3>, glow: &Canvas<3>, scale: i32) -> [F8<S>; 3] {
+    fn shade<S: Simd>(&self, span: Span<S>, picture: &Canvas<3>, glow: &Canvas<3>, scale: i32) -> [Fw<S>; 3] {
         let mut channels = picture.at(span).vector(0).to_array();
         if self.fringing {
             channels[0] = magnified(span, picture, 0, self.fringe / 100.0);
@@ -120,7 +120,7 @@ fn spread_glow(picture: &Canvas<3>, Buffers { half, glow, wider, pyramid }: &mut
             match below {
                 Some(below) => {
                     let [r, g, b] = below.doubled(span);
-                    V8::new(r, g, b).lerp(own, span.splat(1.0 / (index + 1) as f32)).to_array()
+                    Vw::new(r, g, b).lerp(own, span.splat(1.0 / (index + 1) as f32)).to_array()
                 }
                 None => own.to_array(),
             }
@@ -129,14 +129,14 @@ fn spread_glow(picture: &Canvas<3>, Buffers { half, glow, wider, pyramid }: &mut
 }
 
 #[inline(always)]
-fn highlights<S: Simd>(colour: V8<S>) -> [F8<S>; 3] {
+fn highlights<S: Simd>(colour: Vw<S>) -> [Fw<S>; 3] {
     let brightness = saturate((colour.max_element() - 0.55) * (1.0 / 0.45));
     (colour * colour * (brightness * brightness)).to_array()
 }
 
 /// One channel of the picture, enlarged about its middle by a fraction.
 #[inline(always)]
-fn magnified<S: Simd>(span: Span<S>, picture: &Canvas<3>, channel: usize, fraction: f32) -> F8<S> {
+fn magnified<S: Simd>(span: Span<S>, picture: &Canvas<3>, channel: usize, fraction: f32) -> Fw<S> {
     let middle = (span.size.as_vec2() - 1.0) / 2.0;
     let offset = [(span.columns() - middle.x) * -fraction, span.splat((span.y as f32 - middle.y) * -fraction)];
     let groups = Displaced::new(span, offset, span.within_width());
@@ -152,8 +152,8 @@ fn magnified<S: Simd>(span: Span<S>, picture: &Canvas<3>, channel: usize, fracti
 
 /// The threshold of a 4×4 Bayer matrix, between 0 and 1.
 #[inline(always)]
-fn bayer<S: Simd>(column: I8<S>, row: i32) -> F8<S> {
+fn bayer<S: Simd>(column: Iw<S>, row: i32) -> Fw<S> {
     let mixed = column ^ row;
     let rank = ((mixed & 1) << 3) | (mixed & 2) | ((row & 1) << 2 | (row & 2) >> 1);
-    rank.to_float::<F8<S>>().mul_add(1.0 / 16.0, 1.0 / 32.0)
+    rank.to_float::<Fw<S>>().mul_add(1.0 / 16.0, 1.0 / 32.0)
 }

@@ -50,7 +50,7 @@ impl Reconstruction {
         }
         paint!(self.filtered.rows(size), size, |span| {
             let [r, g, b, _] = filter(span, &self.rounds[0], surfaces, last, denoise.strength);
-            (V8::new(r, g, b) * albedo(span, frame)).to_array()
+            (Vw::new(r, g, b) * albedo(span, frame)).to_array()
         });
         self.settled.swap(0, 1);
         let [now, before] = &mut self.settled;
@@ -64,8 +64,10 @@ impl Reconstruction {
 }
 
 #[inline(always)]
-fn filter<S: Simd>(span: Span<S>, light: &Canvas<4>, surfaces: &Surfaces, round: u32, strength: f32) -> [F8<S>; 4] {
+fn filter<S: Simd>(span: Span<S>, light: &Canvas<4>, surfaces: &Surfaces, round: u32, strength: f32) -> [Fw<S>; 4] {
     let (surface, own, step) = (Surface::read(surfaces.at(span)), light.at(span), 1 << round);
+    light.expect(span, step + 1);
+    surfaces.expect(span, step + 1);
     let (mut sum, mut variance, mut total) = (own.vector(0), own.get(VARIANCE), span.splat(1.0));
     if !surface.is_sky().all_true() {
         let (luminance, own_variance) = (sum.luminance(), variance);
@@ -96,9 +98,11 @@ fn filter<S: Simd>(span: Span<S>, light: &Canvas<4>, surfaces: &Surfaces, round:
 /// One path sees one side of an edge. This averages the sides over time, within the range of the
 /// filtered pixels around, so it leaves no trail.
 #[inline(always)]
-fn settle<S: Simd>(span: Span<S>, frame: &Frame, filtered: &Canvas<3>, before: Option<&Canvas<3>>) -> V8<S> {
+fn settle<S: Simd>(span: Span<S>, frame: &Frame, filtered: &Canvas<3>, before: Option<&Canvas<3>>) -> Vw<S> {
     let own = filtered.at(span).vector(0);
     let Some(before) = before else { return own };
+    filtered.expect(span, 2);
+    before.expect(span, 2);
     let (mut low, mut high) = (own, own);
     around!(|dx, dy| {
         let other = filtered.at(span.moved(dx, dy)).vector(0);
@@ -109,7 +113,7 @@ fn settle<S: Simd>(span: Span<S>, frame: &Frame, filtered: &Canvas<3>, before: O
     for (corner, group) in groups {
         let above = before.at(corner).vector(0).lerp(before.at(corner.moved(1, 0)).vector(0), across);
         let below = before.at(corner.moved(0, 1)).vector(0).lerp(before.at(corner.moved(1, 1)).vector(0), across);
-        old = V8::select(group, above.lerp(below, down), old);
+        old = Vw::select(group, above.lerp(below, down), old);
     }
     // Reading between pixels blurs, so the past counts for less there.
     let blur = across * (1.0 - across) + down * (1.0 - down);

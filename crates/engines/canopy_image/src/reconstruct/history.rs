@@ -91,7 +91,13 @@ impl Reconstruction {
 impl Blend<'_> {
     /// The new history, and the filter's input.
     #[inline(always)]
-    fn pixels<S: Simd>(&self, span: Span<S>) -> ([F8<S>; 5], [F8<S>; 4]) {
+    fn pixels<S: Simd>(&self, span: Span<S>) -> ([Fw<S>; 5], [Fw<S>; 4]) {
+        self.surfaces[0].expect(span, 4);
+        self.fresh.expect(span, 4);
+        if let Some(past) = self.past {
+            self.surfaces[1].expect(span, 2);
+            past.expect(span, 2);
+        }
         let (surface, fresh) = (Surface::read(self.surfaces[0].at(span)), self.fresh.at(span).vector(0));
         let (zero, one, luminance) = (span.splat(0.0), span.splat(1.0), fresh.luminance());
         if surface.is_sky().all_true() {
@@ -101,7 +107,7 @@ impl Blend<'_> {
             (fresh, fresh, one, luminance, luminance * luminance);
         around!(|dx, dy| {
             let alike = surface.likeness(self.surfaces[0].at(span.moved(dx, dy)), 1.5, SHARPNESS).simd_gt(0.0);
-            let light = V8::select(alike, self.fresh.at(span.moved(dx, dy)).vector(0), fresh);
+            let light = Vw::select(alike, self.fresh.at(span.moved(dx, dy)).vector(0), fresh);
             let luminance = masked(alike, light.luminance());
             (low, high) = (low.min(light), high.max(light));
             (count, sum, squares) =
@@ -120,7 +126,7 @@ impl Blend<'_> {
             let motion = [span.read(&self.frame.motion[0]), span.read(&self.frame.motion[1])];
             let then = Surface { depth: span.read(&self.frame.previous_depth), ..surface };
             let [r, g, b, old_moment, old_age] = self.recall(span, past, &then, motion, eligible);
-            let (old, speed) = (V8::new(r, g, b), motion[0].abs() + motion[1].abs());
+            let (old, speed) = (Vw::new(r, g, b), motion[0].abs() + motion[1].abs());
             // A reflection does not move with its surface, so a moving mirror forgets quickly.
             let slip = speed * span.read(&self.frame.gloss);
             age = (old_age + 1.0).min((self.history.max_age as f32 / slip.mul_add(2.0, 1.0)).max(1.0));
@@ -129,7 +135,7 @@ impl Blend<'_> {
             // Where few paths find light, nine often miss it, and their bound alone would darken the surface.
             let sparse = old_variance.simd_gt(before * before * 0.5) & (old - high).max_element().simd_gt(0.0);
             if sparse.any_true() {
-                high = V8::select(sparse, self.brightest_further_out(span, &surface, high, old.masked(sparse)), high);
+                high = Vw::select(sparse, self.brightest_further_out(span, &surface, high, old.masked(sparse)), high);
             }
             let bounded = old.max(low).min(high);
             let after = bounded.luminance();
@@ -151,9 +157,9 @@ impl Blend<'_> {
         &self,
         span: Span<S>,
         surface: &Surface<S>,
-        mut high: V8<S>,
-        needed: V8<S>,
-    ) -> V8<S> {
+        mut high: Vw<S>,
+        needed: Vw<S>,
+    ) -> Vw<S> {
         for reach in [2, 3] {
             around!(|dx, dy| {
                 let there = span.moved(dx * reach, dy * reach);
@@ -174,9 +180,9 @@ impl Blend<'_> {
         span: Span<S>,
         past: &Canvas<5>,
         then: &Surface<S>,
-        motion: [F8<S>; 2],
-        eligible: M8<S>,
-    ) -> [F8<S>; 5] {
+        motion: [Fw<S>; 2],
+        eligible: Mw<S>,
+    ) -> [Fw<S>; 5] {
         let (x, y, size) = (span.columns() + motion[0], motion[1] + span.y as f32, span.size.as_vec2());
         let on_screen = x.simd_gt(-0.5) & x.simd_lt(size.x - 0.5) & y.simd_gt(-0.5) & y.simd_lt(size.y - 0.5);
         let groups = Displaced::new(span, motion, eligible & on_screen & span.within_width());

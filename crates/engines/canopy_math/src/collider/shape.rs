@@ -61,18 +61,18 @@ impl Shape {
     }
 
     #[inline(always)]
-    pub(super) fn contact<S: Simd>(self, point: V8<S>) -> Contact<S> {
+    pub(super) fn contact<S: Simd>(self, point: Vw<S>) -> Contact<S> {
         let simd = point.x.simd;
-        let up = V8::splat(simd, Vec3::Y);
+        let up = Vw::splat(simd, Vec3::Y);
         match self {
             Self::Sphere { radius } => around(point, radius),
             Self::Capsule { radius, length } => {
-                around(V8 { y: point.y - point.y.max(-length / 2.0).min(length / 2.0), ..point }, radius)
+                around(Vw { y: point.y - point.y.max(-length / 2.0).min(length / 2.0), ..point }, radius)
             }
             Self::Box { size } => cuboid(point, size / 2.0),
             Self::Torus { major_radius, minor_radius } => {
                 // The nudge gives a point on the axis a nearest point on the ring.
-                let flat = V8::new(point.x + 1e-12, splat(simd, 0.0), point.z);
+                let flat = Vw::new(point.x + 1e-12, splat(simd, 0.0), point.z);
                 around(point - flat.normalize() * major_radius, minor_radius)
             }
             Self::Plane => Contact { distance: point.y, normal: up },
@@ -83,24 +83,24 @@ impl Shape {
 
 /// A surface at `radius` from a point, segment or circle, given the offset from that core.
 #[inline(always)]
-fn around<S: Simd>(offset: V8<S>, radius: f32) -> Contact<S> {
-    let offset = V8 { y: offset.y + 1e-12, ..offset };
+fn around<S: Simd>(offset: Vw<S>, radius: f32) -> Contact<S> {
+    let offset = Vw { y: offset.y + 1e-12, ..offset };
     let length = offset.length();
     Contact { distance: length - radius, normal: offset / length.max(1e-30) }
 }
 
 #[inline(always)]
-fn cuboid<S: Simd>(point: V8<S>, half: Vec3) -> Contact<S> {
+fn cuboid<S: Simd>(point: Vw<S>, half: Vec3) -> Contact<S> {
     let (zero, one) = (splat(point.x.simd, 0.0), splat(point.x.simd, 1.0));
     let excess = point.abs() - half;
-    let (outside, deepest) = (excess.max(V8::uniform(zero)), excess.max_element());
+    let (outside, deepest) = (excess.max(Vw::uniform(zero)), excess.max_element());
     let along_x = excess.x.simd_eq(deepest);
     let along_y = excess.y.simd_eq(deepest) & !along_x;
-    let face = V8::new(along_x.select(one, zero), along_y.select(one, zero), (along_x | along_y).select(zero, one));
-    let normal = V8::select(deepest.simd_gt(1e-12), outside.normalize(), face);
+    let face = Vw::new(along_x.select(one, zero), along_y.select(one, zero), (along_x | along_y).select(zero, one));
+    let normal = Vw::select(deepest.simd_gt(1e-12), outside.normalize(), face);
     Contact {
         distance: outside.length() + deepest.min(0.0),
-        normal: V8::new(normal.x.copysign(point.x), normal.y.copysign(point.y), normal.z.copysign(point.z)),
+        normal: Vw::new(normal.x.copysign(point.x), normal.y.copysign(point.y), normal.z.copysign(point.z)),
     }
 }
 
@@ -121,7 +121,7 @@ mod tests {
 
     fn measure(shape: Shape, point: Vec3) -> (f32, Vec3) {
         dispatch!(simd => {
-            let contact = shape.contact(V8::splat(simd, point));
+            let contact = shape.contact(Vw::splat(simd, point));
             (contact.distance[0], contact.normal.lane(0))
         })
     }

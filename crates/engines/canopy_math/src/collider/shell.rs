@@ -40,10 +40,10 @@ struct Node {
 
 /// The nearest point found so far.
 struct Nearest<S: Simd> {
-    squared: F8<S>,
-    offset: V8<S>,
-    /// Eight times the face, plus the place in [`Face::normals`].
-    feature: U8<S>,
+    squared: Fw<S>,
+    offset: Vw<S>,
+    /// Sixteen times the face, plus the place in [`Face::normals`].
+    feature: Uw<S>,
 }
 
 impl Shell {
@@ -66,7 +66,7 @@ impl Shell {
 
     /// Kept out of line: its callers are hot loops that mostly meet other shapes.
     #[inline(never)]
-    pub(super) fn contact<S: Simd>(&self, points: V8<S>) -> Contact<S> {
+    pub(super) fn contact<S: Simd>(&self, points: Vw<S>) -> Contact<S> {
         outline!(points.x.simd => {
             let nearest = self.nearest(points);
             let mut outward = points;
@@ -75,17 +75,17 @@ impl Shell {
                 outward.set_lane(lane, self.faces[feature / 8].normals[feature % 8]);
             }
             let distance = nearest.squared.sqrt();
-            let inside = nearest.offset.dot(outward).simd_lt(0.0) & M8::splat(points.x.simd, self.closed);
-            let away = V8::select(inside, -nearest.offset, nearest.offset);
-            let normal = V8::select(distance.simd_gt(1e-6), away, outward).normalize();
+            let inside = nearest.offset.dot(outward).simd_lt(0.0) & Mw::splat(points.x.simd, self.closed);
+            let away = Vw::select(inside, -nearest.offset, nearest.offset);
+            let normal = Vw::select(distance.simd_gt(1e-6), away, outward).normalize();
             Contact { distance: inside.select(-distance, distance), normal }
         })
     }
 
     #[inline(always)]
-    fn nearest<S: Simd>(&self, points: V8<S>) -> Nearest<S> {
+    fn nearest<S: Simd>(&self, points: Vw<S>) -> Nearest<S> {
         let simd = points.x.simd;
-        let mut nearest = Nearest { squared: splat(simd, 1e36), offset: V8::zero(simd), feature: U8::splat(simd, 0) };
+        let mut nearest = Nearest { squared: splat(simd, 1e36), offset: Vw::zero(simd), feature: Uw::splat(simd, 0) };
         // Median splits keep the tree under 32 levels.
         let (mut stack, mut depth) = ([0; 34], 1);
         while depth > 0 {
@@ -114,36 +114,36 @@ impl Shell {
 
 impl<S: Simd> Nearest<S> {
     #[inline(always)]
-    fn try_face(&mut self, face: &Face, first_feature: u32, points: V8<S>) {
+    fn try_face(&mut self, face: &Face, first_feature: u32, points: Vw<S>) {
         let simd = points.x.simd;
-        let normal = V8::splat(simd, face.normals[6]);
-        let mut over = M8::splat(simd, true);
+        let normal = Vw::splat(simd, face.normals[6]);
+        let mut over = Mw::splat(simd, true);
         for start in 0..3 {
             let end = (start + 1) % 3;
             let (edge, offset) = (face.corners[end] - face.corners[start], points - face.corners[start]);
-            over &= offset.dot(V8::splat(simd, face.normals[6].cross(edge))).simd_ge(0.0);
-            let along = offset.dot(V8::splat(simd, edge / edge.length_squared()));
-            let feature = along.simd_ge(1.0).select(U8::splat(simd, end as u32), U8::splat(simd, start as u32 + 3));
-            let feature = along.simd_le(0.0).select(U8::splat(simd, start as u32), feature);
-            let offset = offset - V8::splat(simd, edge) * along.max(0.0).min(1.0);
-            self.offer(M8::splat(simd, true), offset, feature + first_feature);
+            over &= offset.dot(Vw::splat(simd, face.normals[6].cross(edge))).simd_ge(0.0);
+            let along = offset.dot(Vw::splat(simd, edge / edge.length_squared()));
+            let feature = along.simd_ge(1.0).select(Uw::splat(simd, end as u32), Uw::splat(simd, start as u32 + 3));
+            let feature = along.simd_le(0.0).select(Uw::splat(simd, start as u32), feature);
+            let offset = offset - Vw::splat(simd, edge) * along.max(0.0).min(1.0);
+            self.offer(Mw::splat(simd, true), offset, feature + first_feature);
         }
-        self.offer(over, normal * (points - face.corners[0]).dot(normal), U8::splat(simd, first_feature + 6));
+        self.offer(over, normal * (points - face.corners[0]).dot(normal), Uw::splat(simd, first_feature + 6));
     }
 
     #[inline(always)]
-    fn offer(&mut self, valid: M8<S>, offset: V8<S>, feature: U8<S>) {
+    fn offer(&mut self, valid: Mw<S>, offset: Vw<S>, feature: Uw<S>) {
         let squared = offset.dot(offset);
         let nearer = valid & squared.simd_lt(self.squared);
         self.squared = nearer.select(squared, self.squared);
-        self.offset = V8::select(nearer, offset, self.offset);
+        self.offset = Vw::select(nearer, offset, self.offset);
         self.feature = nearer.select(feature, self.feature);
     }
 }
 
 #[inline(always)]
-fn squared_distance<S: Simd>(bounds: Bounds, points: V8<S>) -> F8<S> {
-    let outside = (points - bounds.max).max(-points + bounds.min).max(V8::zero(points.x.simd));
+fn squared_distance<S: Simd>(bounds: Bounds, points: Vw<S>) -> Fw<S> {
+    let outside = (points - bounds.max).max(-points + bounds.min).max(Vw::zero(points.x.simd));
     outside.dot(outside)
 }
 
@@ -212,7 +212,7 @@ mod tests {
         #[test]
         fn a_closed_mesh_matches_its_box_and_an_open_one_has_no_inside(point in [-2.0f32..2.0, -2.0..2.0, -2.0..2.0]) {
             let (closed, open, exact) = dispatch!(simd => {
-                let points = V8::splat(simd, Vec3::from(point)) * lane_numbers(simd).mul_add(0.1, 0.3);
+                let points = Vw::splat(simd, Vec3::from(point)) * lane_numbers(simd).mul_add(0.1, 0.3);
                 let exact = Shape::Box { size: Vec3::splat(2.0) }.contact(points).distance;
                 (cube(6).contact(points).distance.to_array(), cube(5).contact(points).distance.to_array(), exact.to_array())
             });

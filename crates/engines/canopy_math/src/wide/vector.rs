@@ -1,4 +1,4 @@
-//! Eight 3D vectors, or eight colours, stored by component.
+//! Sixteen 3D vectors, or sixteen colours, stored by component.
 
 use std::ops::{Add, AddAssign, Div, Mul, MulAssign, Neg, Sub, SubAssign};
 
@@ -9,21 +9,21 @@ use super::*;
 /// Rec. 709 weights of red, green and blue in luminance.
 pub const LUMINANCE: Vec3 = Vec3::new(0.2126, 0.7152, 0.0722);
 
-/// Eight 3D vectors.
+/// Sixteen 3D vectors.
 #[derive(Clone, Copy)]
-pub struct V8<S: Simd> {
+pub struct Vw<S: Simd> {
     /// The first components, or red.
-    pub x: F8<S>,
+    pub x: Fw<S>,
     /// The second components, or green.
-    pub y: F8<S>,
+    pub y: Fw<S>,
     /// The third components, or blue.
-    pub z: F8<S>,
+    pub z: Fw<S>,
 }
 
-impl<S: Simd> V8<S> {
+impl<S: Simd> Vw<S> {
     /// From components.
     #[inline(always)]
-    pub fn new(x: F8<S>, y: F8<S>, z: F8<S>) -> Self {
+    pub fn new(x: Fw<S>, y: Fw<S>, z: Fw<S>) -> Self {
         Self { x, y, z }
     }
 
@@ -41,7 +41,7 @@ impl<S: Simd> V8<S> {
 
     /// Vectors whose three components are equal.
     #[inline(always)]
-    pub fn uniform(value: F8<S>) -> Self {
+    pub fn uniform(value: Fw<S>) -> Self {
         Self::new(value, value, value)
     }
 
@@ -59,25 +59,25 @@ impl<S: Simd> V8<S> {
 
     /// The components, in order.
     #[inline(always)]
-    pub fn to_array(self) -> [F8<S>; 3] {
+    pub fn to_array(self) -> [Fw<S>; 3] {
         [self.x, self.y, self.z]
     }
 
     /// `yes` where the mask is set, and `no` elsewhere.
     #[inline(always)]
-    pub fn select(mask: M8<S>, yes: Self, no: Self) -> Self {
+    pub fn select(mask: Mw<S>, yes: Self, no: Self) -> Self {
         Self::new(mask.select(yes.x, no.x), mask.select(yes.y, no.y), mask.select(yes.z, no.z))
     }
 
     /// Itself where the mask is set, and zero elsewhere, even in place of a NaN.
     #[inline(always)]
-    pub fn masked(self, mask: M8<S>) -> Self {
+    pub fn masked(self, mask: Mw<S>) -> Self {
         Self::select(mask, self, Self::zero(self.x.simd))
     }
 
     /// The dot product.
     #[inline(always)]
-    pub fn dot(self, other: Self) -> F8<S> {
+    pub fn dot(self, other: Self) -> Fw<S> {
         self.x.mul_add(other.x, self.y.mul_add(other.y, self.z * other.z))
     }
 
@@ -93,7 +93,7 @@ impl<S: Simd> V8<S> {
 
     /// The length.
     #[inline(always)]
-    pub fn length(self) -> F8<S> {
+    pub fn length(self) -> Fw<S> {
         self.dot(self).sqrt()
     }
 
@@ -105,13 +105,13 @@ impl<S: Simd> V8<S> {
 
     /// `self * factor + offset`.
     #[inline(always)]
-    pub fn mul_add(self, factor: F8<S>, offset: Self) -> Self {
+    pub fn mul_add(self, factor: Fw<S>, offset: Self) -> Self {
         Self::new(self.x.mul_add(factor, offset.x), self.y.mul_add(factor, offset.y), self.z.mul_add(factor, offset.z))
     }
 
     /// Itself where `t` is 0, and `other` where it is 1.
     #[inline(always)]
-    pub fn lerp(self, other: Self, t: F8<S>) -> Self {
+    pub fn lerp(self, other: Self, t: Fw<S>) -> Self {
         (other - self).mul_add(t, self)
     }
 
@@ -135,25 +135,25 @@ impl<S: Simd> V8<S> {
 
     /// The smallest component.
     #[inline(always)]
-    pub fn min_element(self) -> F8<S> {
+    pub fn min_element(self) -> Fw<S> {
         self.x.min(self.y).min(self.z)
     }
 
     /// The largest component.
     #[inline(always)]
-    pub fn max_element(self) -> F8<S> {
+    pub fn max_element(self) -> Fw<S> {
         self.x.max(self.y).max(self.z)
     }
 
     /// The sum of the components.
     #[inline(always)]
-    pub fn element_sum(self) -> F8<S> {
+    pub fn element_sum(self) -> Fw<S> {
         self.x + self.y + self.z
     }
 
     /// The luminance of a linear colour.
     #[inline(always)]
-    pub fn luminance(self) -> F8<S> {
+    pub fn luminance(self) -> Fw<S> {
         self.dot(Self::splat(self.x.simd, LUMINANCE))
     }
 
@@ -188,28 +188,28 @@ impl<S: Simd> V8<S> {
 
 macro_rules! operators {
     ($($name:ident $method:ident $(, $assign:ident $assign_method:ident)?;)*) => {$(
-        impl<S: Simd> $name for V8<S> {
+        impl<S: Simd> $name for Vw<S> {
             type Output = Self;
             #[inline(always)]
             fn $method(self, other: Self) -> Self {
                 Self::new(self.x.$method(other.x), self.y.$method(other.y), self.z.$method(other.z))
             }
         }
-        impl<S: Simd> $name<f32> for V8<S> {
+        impl<S: Simd> $name<f32> for Vw<S> {
             type Output = Self;
             #[inline(always)]
             fn $method(self, other: f32) -> Self {
                 self.$method(Self::uniform(splat(self.x.simd, other)))
             }
         }
-        impl<S: Simd> $name<Vec3> for V8<S> {
+        impl<S: Simd> $name<Vec3> for Vw<S> {
             type Output = Self;
             #[inline(always)]
             fn $method(self, other: Vec3) -> Self {
                 self.$method(Self::splat(self.x.simd, other))
             }
         }
-        $(impl<S: Simd, T> $assign<T> for V8<S> where Self: $name<T, Output = Self> {
+        $(impl<S: Simd, T> $assign<T> for Vw<S> where Self: $name<T, Output = Self> {
             #[inline(always)]
             fn $assign_method(&mut self, other: T) {
                 *self = (*self).$method(other);
@@ -225,24 +225,24 @@ operators! {
     Div div;
 }
 
-impl<S: Simd> Mul<F8<S>> for V8<S> {
+impl<S: Simd> Mul<Fw<S>> for Vw<S> {
     type Output = Self;
     #[inline(always)]
-    fn mul(self, factor: F8<S>) -> Self {
+    fn mul(self, factor: Fw<S>) -> Self {
         self * Self::uniform(factor)
     }
 }
 
-impl<S: Simd> Div<F8<S>> for V8<S> {
+impl<S: Simd> Div<Fw<S>> for Vw<S> {
     type Output = Self;
     #[inline(always)]
     #[expect(clippy::suspicious_arithmetic_impl, reason = "one division serves three components")]
-    fn div(self, divisor: F8<S>) -> Self {
+    fn div(self, divisor: Fw<S>) -> Self {
         self * Self::uniform(divisor.recip())
     }
 }
 
-impl<S: Simd> Neg for V8<S> {
+impl<S: Simd> Neg for Vw<S> {
     type Output = Self;
     #[inline(always)]
     fn neg(self) -> Self {

@@ -11,16 +11,16 @@ use crate::sampler::on_circle;
 /// Microfacets of one width, as seen from one direction.
 #[derive(Clone, Copy)]
 pub struct Ggx<S: Simd> {
-    alpha: F8<S>,
-    squared: F8<S>,
-    view: V8<S>,
+    alpha: Fw<S>,
+    squared: Fw<S>,
+    view: Vw<S>,
     /// [`masking`](Self::masking) of the view.
-    masked: F8<S>,
+    masked: Fw<S>,
 }
 
 impl<S: Simd> Ggx<S> {
     #[inline(always)]
-    pub fn new(alpha: F8<S>, view: V8<S>) -> Self {
+    pub fn new(alpha: Fw<S>, view: Vw<S>) -> Self {
         let mut facets = Self { alpha, squared: alpha * alpha, view, masked: alpha };
         facets.masked = facets.masking(view.z);
         facets
@@ -28,20 +28,20 @@ impl<S: Simd> Ggx<S> {
 
     /// `yes` where the mask is set, and `no` elsewhere. Both have the same view.
     #[inline(always)]
-    pub fn select(mask: M8<S>, yes: Self, no: Self) -> Self {
+    pub fn select(mask: Mw<S>, yes: Self, no: Self) -> Self {
         Self::new(mask.select(yes.alpha, no.alpha), no.view)
     }
 
     /// The cosine times (1 + 2Λ), with Smith's Λ.
     #[inline(always)]
-    fn masking(&self, cosine: F8<S>) -> F8<S> {
+    fn masking(&self, cosine: Fw<S>) -> Fw<S> {
         (cosine * cosine).mul_add(1.0 - self.squared, self.squared).sqrt()
     }
 
     /// For a reflection about `half` into a direction at this `cosine`: the BRDF times that cosine,
     /// without Fresnel's term, and the density with which [`sample`](Self::sample) leads there.
     #[inline(always)]
-    pub fn reflection(&self, half: V8<S>, cosine: F8<S>) -> (F8<S>, F8<S>) {
+    pub fn reflection(&self, half: Vw<S>, cosine: Fw<S>) -> (Fw<S>, Fw<S>) {
         // Summing the small terms keeps the peak of a narrow lobe precise.
         let spread = half.x.mul_add(half.x, half.y.mul_add(half.y, half.z * half.z * self.squared));
         let density = self.squared * (0.5 * FRAC_1_PI) / (spread * spread).max(1e-30);
@@ -51,23 +51,23 @@ impl<S: Simd> Ggx<S> {
 
     /// A facet's normal, in proportion to its visible area (Dupuy and Benyoub 2023).
     #[inline(always)]
-    pub fn sample(&self, [u, v]: [F8<S>; 2]) -> V8<S> {
-        let view = V8::new(self.view.x * self.alpha, self.view.y * self.alpha, self.view.z).normalize();
+    pub fn sample(&self, [u, v]: [Fw<S>; 2]) -> Vw<S> {
+        let view = Vw::new(self.view.x * self.alpha, self.view.y * self.alpha, self.view.z).normalize();
         let height = (1.0 - u).mul_add(1.0 + view.z, -view.z);
         let normal = on_circle(saturate(1.0 - height * height).sqrt(), v, height) + view;
-        V8::new(normal.x * self.alpha, normal.y * self.alpha, normal.z.max(1e-7)).normalize()
+        Vw::new(normal.x * self.alpha, normal.y * self.alpha, normal.z.max(1e-7)).normalize()
     }
 }
 
 /// `view` mirrored about `normal`.
 #[inline(always)]
-pub fn reflect<S: Simd>(view: V8<S>, normal: V8<S>) -> V8<S> {
+pub fn reflect<S: Simd>(view: Vw<S>, normal: Vw<S>) -> Vw<S> {
     normal.mul_add(view.dot(normal) * 2.0, -view)
 }
 
 /// The weight of the grazing reflectivity in Schlick's approximation.
 #[inline(always)]
-pub fn schlick<S: Simd>(cosine: F8<S>) -> F8<S> {
+pub fn schlick<S: Simd>(cosine: Fw<S>) -> Fw<S> {
     let x = saturate(1.0 - cosine);
     (x * x) * (x * x) * x
 }
@@ -75,7 +75,7 @@ pub fn schlick<S: Simd>(cosine: F8<S>) -> F8<S> {
 /// The share that an interface reflects, and the cosine of the refracted ray. `ratio` is the index
 /// beyond it over the index before it.
 #[inline(always)]
-pub fn fresnel<S: Simd>(cosine: F8<S>, ratio: F8<S>) -> (F8<S>, F8<S>) {
+pub fn fresnel<S: Simd>(cosine: Fw<S>, ratio: Fw<S>) -> (Fw<S>, Fw<S>) {
     let cosine = cosine.max(1e-6);
     let beyond = saturate(1.0 - (1.0 - cosine * cosine) / (ratio * ratio)).sqrt();
     let across = (cosine - ratio * beyond) / ratio.mul_add(beyond, cosine);
@@ -103,7 +103,7 @@ static ALBEDO: LazyLock<Vec<[f32; 4]>> = LazyLock::new(|| {
 fn integrate<S: Simd>(simd: S, roughness: f32, root_cosine: f32) -> [f32; 2] {
     const SAMPLES: usize = 512;
     let cosine = (root_cosine * root_cosine).max(1e-3);
-    let view = V8::splat(simd, glam::Vec3::new((1.0 - cosine * cosine).sqrt(), 0.0, cosine));
+    let view = Vw::splat(simd, glam::Vec3::new((1.0 - cosine * cosine).sqrt(), 0.0, cosine));
     let (facets, mut sums) = (Ggx::new(splat(simd, roughness * roughness), view), [splat(simd, 0.0); 2]);
     for first in (0..SAMPLES).step_by(LANES) {
         let index = lane_numbers(simd) + (first as f32 + 0.5);
@@ -119,7 +119,7 @@ fn integrate<S: Simd>(simd: S, roughness: f32, root_cosine: f32) -> [f32; 2] {
 /// What one bounce off the facets reflects in all: the factors of the head-on and of the grazing
 /// reflectivity.
 #[inline(always)]
-pub fn albedo<S: Simd>(roughness: F8<S>, cosine: F8<S>) -> [F8<S>; 2] {
+pub fn albedo<S: Simd>(roughness: Fw<S>, cosine: Fw<S>) -> [Fw<S>; 2] {
     let angle = (cosine.sqrt() * ANGLES as f32).min(ANGLES as f32 - 1e-3);
     let row = to_index(roughness.mul_add((ROUGHNESSES - 1) as f32, 0.5));
     let [a, b, da, db] = columns4(cosine.simd, pick(&ALBEDO, row * ANGLES as u32 + to_index(angle)));

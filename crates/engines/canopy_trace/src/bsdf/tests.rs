@@ -26,16 +26,16 @@ fn materials() -> Vec<Material> {
 #[inline(always)]
 fn bsdf<S: Simd>(simd: S, material: &Material, cosine: f32, inside: bool) -> Bsdf<S> {
     let look = material.plain_look(1.0);
-    let view = V8::splat(simd, Vec3::new((1.0 - cosine * cosine).sqrt(), 0.0, cosine));
-    let base = V8::splat(simd, Vec4::from_slice(&look[0]).truncate());
+    let view = Vw::splat(simd, Vec3::new((1.0 - cosine * cosine).sqrt(), 0.0, cosine));
+    let base = Vw::splat(simd, Vec4::from_slice(&look[0]).truncate());
     let (metal, index) = (splat(simd, look[0][3]), splat(simd, look[2][0]));
-    Bsdf::layered(base, metal, look[1].map(|x| splat(simd, x)), index, view, M8::splat(simd, inside), splat(simd, 0.0))
+    Bsdf::layered(base, metal, look[1].map(|x| splat(simd, x)), index, view, Mw::splat(simd, inside), splat(simd, 0.0))
 }
 
 /// The direction and the weight of many samples.
 fn samples(material: &Material, cosine: f32, inside: bool) -> Vec<(Vec3, f32)> {
     dispatch!(simd => {
-        let (bsdf, keys) = (bsdf(simd, material, cosine, inside), pixel_keys(lane_indices(simd), U8::splat(simd, 3)));
+        let (bsdf, keys) = (bsdf(simd, material, cosine, inside), pixel_keys(lane_indices(simd), Uw::splat(simd, 3)));
         let mut all = Vec::new();
         for index in 0..SAMPLES {
             let dice = Sampler { seed: 7, index }.at(0);
@@ -70,7 +70,7 @@ fn samples_pass_a_chi_square_test_against_their_density() {
             seen[bin(direction.z * 0.5 + 0.5)][bin((direction.y.atan2(direction.x) / TAU).rem_euclid(1.0))] += 1.0;
         }
         let mut expected = [[0.0f64; BINS]; BINS];
-        let scale = f64::from(SAMPLES) * 8.0 * f64::from(2.0 * TAU) / (FINE * FINE) as f64;
+        let scale = f64::from(SAMPLES) * LANES as f64 * f64::from(2.0 * TAU) / (FINE * FINE) as f64;
         dispatch!(simd => {
             let bsdf = bsdf(simd, material, 0.7, inside);
             for (row, column) in (0..FINE).flat_map(|row| (0..FINE).step_by(LANES).map(move |column| (row, column))) {

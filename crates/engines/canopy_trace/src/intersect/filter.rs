@@ -32,7 +32,7 @@ impl Candidate {
         let look = match placed.flags & flag::DETAILED {
             0 => placed.look,
             _ => dispatch!(simd => {
-                let spots = Spots::new(&placed.source.mesh, U8::splat(simd, self.triangle), [splat(simd, u), splat(simd, v)]);
+                let spots = Spots::new(&placed.source.mesh, Uw::splat(simd, self.triangle), [splat(simd, u), splat(simd, v)]);
                 first_lane(material.look(simd, scene.exposure, Some(&spots)))
             }),
         };

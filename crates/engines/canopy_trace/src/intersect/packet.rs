@@ -4,6 +4,7 @@
 //! every ray. Only the triangles that are left meet the rays themselves.
 
 use canopy_math::wide::*;
+use fearless_simd::{f32x8, u32x8};
 use glam::{Vec3, Vec4};
 
 use super::{
@@ -17,10 +18,11 @@ use crate::{
     scene::{Scene, flag},
 };
 
-const GROUPS: usize = 2;
-pub const RAYS: usize = GROUPS * LANES;
 /// Rays whose directions differ by more than this along any axis are no packet.
 const SPREAD: f32 = 0.25;
+
+/// A packet of shadow rays that has met more packs than this is wide beside the triangles, and breaks up.
+const PACKS: u32 = 6;
 
 /// A packet in the space of one tree.
 #[derive(Clone, Copy)]
@@ -32,61 +34,64 @@ struct Beam<'a, S: Simd> {
     /// favourable direction.
     reach: [[(f32, f32); 2]; 3],
     axes: [usize; 3],
-    groups: [Sheared<S>; GROUPS],
+    rays: Sheared<S>,
 }
 
 /// The least and the greatest value along each axis.
 #[inline(always)]
-fn range<S: Simd>([first, second]: [V8<S>; GROUPS]) -> [Vec3; 2] {
-    let (low, high) = (first.min(second), first.max(second));
+fn range<S: Simd>(Vw { x, y, z }: Vw<S>) -> [Vec3; 2] {
     [
-        Vec3::new(low.x.reduce_min(), low.y.reduce_min(), low.z.reduce_min()),
-        Vec3::new(high.x.reduce_max(), high.y.reduce_max(), high.z.reduce_max()),
+        Vec3::new(x.reduce_min(), y.reduce_min(), z.reduce_min()),
+        Vec3::new(x.reduce_max(), y.reduce_max(), z.reduce_max()),
     ]
+}
+
+#[inline(always)]
+fn reciprocal(pace: Vec3) -> Vec3 {
+    pace.abs().max(Vec3::splat(1e-20)).copysign(pace).recip()
 }
 
 impl<'a, S: Simd> Beam<'a, S> {
     #[inline(always)]
-    fn new(tree: &'a Tree, instance: u32, flags: u32, origins: [V8<S>; GROUPS], directions: [V8<S>; GROUPS]) -> Self {
+    fn new(tree: &'a Tree, instance: u32, flags: u32, origins: Vw<S>, directions: Vw<S>) -> Self {
         let ([lowest, highest], [slowest, fastest]) = (range(origins), range(directions));
-        let [slowest, fastest] =
-            [slowest, fastest].map(|pace| (pace.abs().max(Vec3::splat(1e-20)).copysign(pace)).recip());
-        let reach = [0, 1, 2].map(|axis| [(highest[axis], fastest[axis]), (lowest[axis], slowest[axis])]);
-        let axes = SHEARED[directions[0].lane(0).abs().max_position()].map(|axis| axis as usize);
-        let mut groups = [Sheared { origin: origins[0], shear: origins[0] }; GROUPS];
-        for (group, (origin, direction)) in groups.iter_mut().zip(origins.into_iter().zip(directions)) {
-            let (origin, direction) = (origin.to_array(), direction.to_array());
-            let scale = direction[axes[2]].recip();
-            let shear = V8::new(direction[axes[0]] * scale, direction[axes[1]] * scale, scale);
-            *group = Sheared { origin: V8::new(origin[axes[0]], origin[axes[1]], origin[axes[2]]), shear };
+        let (slowest, fastest) = (reciprocal(slowest), reciprocal(fastest));
+        let (mut reach, axes) = ([[(0.0, 0.0); 2]; 3], SHEARED[directions.lane(0).abs().max_position()]);
+        for (axis, reach) in reach.iter_mut().enumerate() {
+            *reach = [(highest[axis], fastest[axis]), (lowest[axis], slowest[axis])];
         }
-        Self { tree, instance, flags, reach, axes, groups }
+        let axes = [axes[0] as usize, axes[1] as usize, axes[2] as usize];
+        let (origin, direction) = (origins.to_array(), directions.to_array());
+        let scale = direction[axes[2]].recip();
+        let shear = Vw::new(direction[axes[0]] * scale, direction[axes[1]] * scale, scale);
+        let rays = Sheared { origin: Vw::new(origin[axes[0]], origin[axes[1]], origin[axes[2]]), shear };
+        Self { tree, instance, flags, reach, axes, rays }
     }
 
     /// The boxes that some ray may enter before `limit`, and the least distance at which one does.
     #[inline(always)]
-    fn enters(&self, faces: [[F8<S>; 2]; 3], limit: f32) -> (M8<S>, F8<S>) {
+    fn enters(&self, faces: [[f32x8<S>; 2]; 3], limit: f32) -> (u32, f32x8<S>) {
         let simd = faces[0][0].simd;
-        let (mut near, mut far) = (splat(simd, 0.0), splat(simd, limit));
+        let (mut near, mut far) = (f32x8::splat(simd, 0.0), f32x8::splat(simd, limit));
         for (faces, reach) in faces.into_iter().zip(self.reach) {
             for (side, (face, (origin, reciprocal))) in faces.into_iter().zip(reach).enumerate() {
-                let (distance, opens) = ((face - origin) * reciprocal, splat(simd, reciprocal).simd_gt(0.0));
+                let (distance, opens) = ((face - origin) * reciprocal, f32x8::splat(simd, reciprocal).simd_gt(0.0));
                 let opens = if side == 0 { opens } else { !opens };
                 (near, far) = (opens.select(near.max(distance), near), opens.select(far, far.min(distance)));
             }
         }
-        (near.simd_le(far * SLACK), near)
+        (near.simd_le(far * SLACK).to_bitmask() as u32, near)
     }
 }
 
 struct Packet<S: Simd> {
     start: usize,
-    limits: [F8<S>; GROUPS],
+    limits: Fw<S>,
     longest: f32,
 }
 
 impl Hits {
-    /// Traces the rays from `start` on. It returns false, with nothing done, if they are no packet.
+    /// Traces the rays from `start` on. It returns false if they are no packet, and have to finish one by one.
     #[inline(always)]
     pub(super) fn trace_packet<S: Simd, const QUERY: u8>(
         &mut self,
@@ -95,29 +100,26 @@ impl Hits {
         rays: &Rays,
         start: usize,
     ) -> bool {
-        let (mut origins, mut directions, mut limits) =
-            ([V8::zero(simd); GROUPS], [V8::zero(simd); GROUPS], [splat(simd, 0.0); GROUPS]);
-        let (first_origin, first_direction) =
-            (Vec3::from_array([0, 1, 2].map(|axis| rays.planes[axis][start])), rays.direction(start));
-        let mut apart = M8::splat(simd, !(first_origin + first_direction).is_finite());
-        for group in 0..GROUPS {
-            let at = start + group * LANES;
-            let ((origin, direction), limit) = (rays.lines(simd, at), load(simd, &self.distance, at));
-            let live = is_sound(origin, direction, limit) & first_lanes(simd, rays.len.saturating_sub(at));
-            origins[group] = V8::select(live, origin, V8::splat(simd, first_origin));
-            directions[group] = V8::select(live, direction, V8::splat(simd, first_direction));
-            limits[group] = masked(live, limit);
-            apart |= (directions[group] - first_direction).abs().max_element().simd_gt(SPREAD);
-            apart |= (origins[group] - first_origin).abs().max_element().simd_gt(scene.grain);
-        }
-        if apart.any_true() {
+        let ((origins, directions), limits) = (rays.lines(simd, start), load(simd, &self.distance, start));
+        let (origin, direction) = (origins.lane(0), directions.lane(0));
+        let live = is_sound(origins, directions, limits) & first_lanes(simd, rays.len - start);
+        let (origins, directions) = (
+            Vw::select(live, origins, Vw::splat(simd, origin)),
+            Vw::select(live, directions, Vw::splat(simd, direction)),
+        );
+        let apart = (directions - direction).abs().max_element().simd_gt(SPREAD)
+            | (origins - origin).abs().max_element().simd_gt(scene.grain);
+        if apart.any_true() || !(origin + direction).is_finite() {
             return false;
         }
-        let mut packet = Packet { start, limits, longest: limits[0].max(limits[1]).reduce_max() };
+        let limits = masked(live, limits);
+        let mut packet = Packet { start, limits, longest: limits.reduce_max() };
         let world = Beam::new(&scene.tree, LOOSE, 0, origins, directions);
-        let (mut local, mut depth) = (world, 1);
+        let (mut local, mut depth, mut packs) = (world, 1, 0);
+        // A ray that started again would take the tint of a translucent surface twice.
+        let breaks = QUERY == query::SHADOW && self.tint.is_empty();
         self.stacks.packet()[0] = (link::NODE | link::WORLD, 0.0);
-        while depth > 0 && packet.longest > 0.0 {
+        while depth > 0 && packet.longest > 0.0 && (packs <= PACKS || !breaks) {
             depth -= 1;
             let (mut link, near) = self.stacks.packet()[depth];
             if near > packet.longest * SLACK {
@@ -133,18 +135,19 @@ impl Hits {
                 )
                 .transpose();
                 let shift = Vec3::new(rows[0].w, rows[1].w, rows[2].w);
-                let moved = [(origins[0] - shift).mapped(&matrix), (origins[1] - shift).mapped(&matrix)];
+                let moved = (origins - shift).mapped(&matrix);
                 local = Beam::new(
                     &placed.source.mesh.tree,
                     link & link::INDEX,
                     placed.flags,
                     moved,
-                    [directions[0].mapped(&matrix), directions[1].mapped(&matrix)],
+                    directions.mapped(&matrix),
                 );
                 link = link::NODE;
             }
             let beam = if link & link::WORLD == 0 { &local } else { &world };
             if link & link::KIND == link::PACK {
+                packs += 1;
                 self.meet_pack::<S, QUERY>(
                     scene,
                     rays,
@@ -154,13 +157,13 @@ impl Hits {
                 );
                 continue;
             }
-            let (node, mut faces) = (&beam.tree.nodes[(link & link::INDEX) as usize], [[limits[0]; 2]; 3]);
+            let (node, mut faces) = (&beam.tree.nodes[(link & link::INDEX) as usize], [[limits.split().0; 2]; 3]);
             for (faces, [low, high]) in faces.iter_mut().zip(&node.bounds) {
-                *faces = [F8::load_array_ref(simd, low), F8::load_array_ref(simd, high)];
+                *faces = [f32x8::load_array_ref(simd, low), f32x8::load_array_ref(simd, high)];
             }
             let ((entered, near), floor, stack) = (beam.enters(faces, packet.longest), depth, self.stacks.packet());
             let near = near.to_array();
-            for child in set_lanes(entered) {
+            for child in SetBits(entered) {
                 let mut place = depth;
                 while QUERY != query::SHADOW && place > floor && stack[place - 1].1 < near[child] {
                     (stack[place], place) = (stack[place - 1], place - 1);
@@ -168,10 +171,8 @@ impl Hits {
                 (stack[place], depth) = ((node.children[child], near[child]), depth + 1);
             }
         }
-        for (group, limit) in packet.limits.into_iter().enumerate() {
-            store(limit, &mut self.distance, start + group * LANES);
-        }
-        true
+        store(packet.limits, &mut self.distance, start);
+        depth == 0 || packet.longest == 0.0
     }
 
     #[inline(always)]
@@ -183,46 +184,45 @@ impl Hits {
         pack: &Pack,
         packet: &mut Packet<S>,
     ) {
-        let simd = packet.limits[0].simd;
-        let mut faces = [[packet.limits[0]; 2]; 3];
+        let simd = packet.limits.simd;
+        let mut faces = [[packet.limits.split().0; 2]; 3];
         for (faces, [a, b, c]) in faces.iter_mut().zip(&pack.corners) {
-            let (a, b, c) = (F8::load_array_ref(simd, a), F8::load_array_ref(simd, b), F8::load_array_ref(simd, c));
+            let (a, b, c) =
+                (f32x8::load_array_ref(simd, a), f32x8::load_array_ref(simd, b), f32x8::load_array_ref(simd, c));
             *faces = [a.min(b).min(c), a.max(b).max(c)];
         }
-        let used = !U8::load_array_ref(simd, &pack.triangles).simd_eq(link::DONE);
-        let [x, y, z] = beam.axes.map(|axis| &pack.corners[axis % 3]);
-        for lane in set_lanes(beam.enters(faces, packet.longest).0 & used) {
-            let mut corners = [V8::zero(simd); 3];
+        let used = !u32x8::load_array_ref(simd, &pack.triangles).simd_eq(link::DONE).to_bitmask() as u32;
+        let [x, y, z] = [&pack.corners[beam.axes[0]], &pack.corners[beam.axes[1]], &pack.corners[beam.axes[2]]];
+        for lane in SetBits(beam.enters(faces, packet.longest).0 & used) {
+            let mut corners = [Vw::zero(simd); 3];
             for (index, corner) in corners.iter_mut().enumerate() {
-                *corner = V8::splat(simd, Vec3::new(x[index][lane], y[index][lane], z[index][lane]));
+                *corner = Vw::splat(simd, Vec3::new(x[index][lane], y[index][lane], z[index][lane]));
             }
             let (flags, (instance, triangle)) =
                 (pack.triangles[lane] | beam.flags, resolve(scene, beam.instance, pack.triangles[lane]));
-            for (group, (rays_here, limit)) in beam.groups.iter().zip(&mut packet.limits).enumerate() {
-                let (meeting, at) =
-                    (rays_here.meet::<QUERY>(corners, U8::splat(simd, flags), *limit), packet.start + group * LANES);
-                let mut hit = meeting.hit;
-                if flags & flag::FILTERED != 0 {
-                    let ([u, v], mut stopped) = (meeting.weights(), 0);
-                    for ray in set_lanes(hit) {
-                        let candidate = Candidate {
-                            ray: at + ray,
-                            instance,
-                            triangle,
-                            weights: [u[ray], v[ray]],
-                            loose: beam.instance == LOOSE,
-                        };
-                        stopped |= u64::from(candidate.stops(scene, rays, self.tint.get_mut(at + ray))) << ray;
-                    }
-                    hit = M8::from_bitmask(simd, stopped);
+            let (meeting, at) = (beam.rays.meet::<QUERY>(corners, Uw::splat(simd, flags), packet.limits), packet.start);
+            let mut hit = meeting.hit;
+            if flags & flag::FILTERED != 0 {
+                let ([u, v], mut stopped) = (meeting.weights(), 0);
+                for ray in set_lanes(hit) {
+                    let candidate = Candidate {
+                        ray: at + ray,
+                        instance,
+                        triangle,
+                        weights: [u[ray], v[ray]],
+                        loose: beam.instance == LOOSE,
+                    };
+                    stopped |= u64::from(candidate.stops(scene, rays, self.tint.get_mut(at + ray))) << ray;
                 }
-                *limit = hit.select(if QUERY == query::SHADOW { splat(simd, 0.0) } else { meeting.distance }, *limit);
-                for (found, number) in [(&mut self.instance, instance), (&mut self.triangle, triangle)] {
-                    let found = &mut found[at..at + LANES];
-                    hit.select(U8::splat(simd, number), U8::from_slice(simd, found)).store_slice(found);
-                }
+                hit = Mw::from_bitmask(simd, stopped);
+            }
+            packet.limits =
+                hit.select(if QUERY == query::SHADOW { splat(simd, 0.0) } else { meeting.distance }, packet.limits);
+            for (found, number) in [(&mut self.instance, instance), (&mut self.triangle, triangle)] {
+                let found = &mut found[at..at + LANES];
+                hit.select(Uw::splat(simd, number), Uw::from_slice(simd, found)).store_slice(found);
             }
         }
-        packet.longest = packet.limits[0].max(packet.limits[1]).reduce_max();
+        packet.longest = packet.limits.reduce_max();
     }
 }

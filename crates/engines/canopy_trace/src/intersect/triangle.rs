@@ -1,4 +1,4 @@
-//! Eight meetings of a ray and a triangle: one ray with eight triangles, or eight rays with one.
+//! Sixteen meetings of a ray and a triangle: two rays with eight triangles each, or sixteen rays with one.
 
 use canopy_math::wide::*;
 
@@ -20,22 +20,22 @@ pub enum Axis {
 /// Rays on their own axes, with the shear that makes them run along the last.
 #[derive(Clone, Copy)]
 pub struct Sheared<S: Simd> {
-    pub origin: V8<S>,
+    pub origin: Vw<S>,
     /// The direction's first two parts over its last, then one over its last.
-    pub shear: V8<S>,
+    pub shear: Vw<S>,
 }
 
 pub struct Meeting<S: Simd> {
-    pub hit: M8<S>,
-    pub distance: F8<S>,
-    edges: V8<S>,
+    pub hit: Mw<S>,
+    pub distance: Fw<S>,
+    edges: Vw<S>,
 }
 
 impl<S: Simd> Sheared<S> {
     /// The edge test is watertight (Woop, Benthin and Wald 2013). The distance comes from the plane's
     /// equation, whose error does not grow with the triangle's size along it.
     #[inline(always)]
-    pub fn meet<const QUERY: u8>(&self, corners: [V8<S>; 3], flags: U8<S>, limit: F8<S>) -> Meeting<S> {
+    pub fn meet<const QUERY: u8>(&self, corners: [Vw<S>; 3], flags: Uw<S>, limit: Fw<S>) -> Meeting<S> {
         let (Self { origin, shear }, simd) = (*self, limit.simd);
         let mut flat = [(limit, limit); 3];
         for (flat, corner) in flat.iter_mut().zip(corners) {
@@ -44,14 +44,14 @@ impl<S: Simd> Sheared<S> {
         }
         // Not fused: an edge must give its two triangles exactly opposite values.
         let [a, b, c] = flat;
-        let edges = V8::new(c.0 * b.1 - c.1 * b.0, a.0 * c.1 - a.1 * c.0, b.0 * a.1 - b.1 * a.0);
+        let edges = Vw::new(c.0 * b.1 - c.1 * b.0, a.0 * c.1 - a.1 * c.0, b.0 * a.1 - b.1 * a.0);
         let inside = edges.min_element().simd_ge(0.0) | edges.max_element().simd_le(0.0);
         let normal = (corners[1] - corners[0]).cross(corners[2] - corners[0]);
         let slope = shear.z / normal.x.mul_add(shear.x, normal.y.mul_add(shear.y, normal.z));
         let distance = normal.dot(corners[0] - origin) * slope;
         let mut hit = inside & distance.simd_gt(0.0) & distance.simd_lt(limit);
         if QUERY == query::VISIBLE {
-            let hiding = slope.simd_gt(0.0).select(U8::splat(simd, flag::HIDE_BACK), U8::splat(simd, flag::HIDE_FRONT));
+            let hiding = slope.simd_gt(0.0).select(Uw::splat(simd, flag::HIDE_BACK), Uw::splat(simd, flag::HIDE_FRONT));
             hit &= (flags & hiding).simd_eq(0);
         }
         Meeting { hit, distance, edges }

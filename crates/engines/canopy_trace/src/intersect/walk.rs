@@ -3,11 +3,12 @@
 //! A single ray's walk is a chain of dependent loads and unpredictable branches. Here each ray of a
 //! batch waits in a queue for its next node, pack or instance, and a step serves a whole queue. No
 //! step branches on what it finds, so the processor overlaps the work and the cache misses of many
-//! rays. Each step tests one ray against eight boxes or eight triangles.
+//! rays. A step tests a ray against eight boxes or eight triangles.
 
 use std::hint::select_unpredictable;
 
 use canopy_math::wide::*;
+use fearless_simd::{f32x8, i32x8, mask32x8, u32x8};
 
 use super::{
     Hits, LOOSE, MISS, Rays, SLACK,
@@ -16,9 +17,8 @@ use super::{
     triangle::{Axis, SHEARED, Sheared},
 };
 use crate::{
-    bvh::{Node, Pack, link},
+    bvh::{FAN, Node, Pack, link},
     scene::{Scene, flag},
-    stream::each,
 };
 
 /// Rays that walk together. Their state has to stay in the first-level cache.
@@ -28,8 +28,8 @@ pub const BATCH: usize = 128;
 #[derive(Clone)]
 #[repr(C, align(64))]
 struct Stack {
-    links: [u32; 256 + LANES],
-    distances: [f32; 256 + LANES],
+    links: [u32; 256 + FAN],
+    distances: [f32; 256 + FAN],
 }
 
 pub struct Stacks(Box<[Stack; BATCH]>, [(u32, f32); 256]);
@@ -69,6 +69,14 @@ struct Queue {
     len: usize,
 }
 
+/// A node's children, with their [`sort_keys`] for one ray.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(64))]
+struct Boxes {
+    keys: [i32; FAN],
+    children: [u32; FAN],
+}
+
 /// The state of a batch.
 pub struct Walk<'a, const QUERY: u8> {
     scene: &'a Scene,
@@ -87,6 +95,7 @@ pub struct Walk<'a, const QUERY: u8> {
     found: [[u32; 2]; BATCH],
     /// Rays that wait for a node, a pack and an instance.
     queues: [Queue; 3],
+    boxes: [Boxes; BATCH],
 }
 
 impl<'a, const QUERY: u8> Walk<'a, QUERY> {
@@ -104,6 +113,7 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
             depths: [0; _],
             found: [[MISS; 2]; _],
             queues: [Queue { rays: [0; _], links: [0; _], len: 0 }; 3],
+            boxes: [Boxes::default(); _],
         }
     }
 
@@ -116,15 +126,17 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
             if nodes + packs + instances == 0 {
                 break;
             } else if nodes >= packs.max(instances) {
+                // Two short loops overlap more of their work than one long one.
                 for place in 0..nodes.min(BATCH) {
-                    let (ray, link) = (self.queues[0].rays[place] as usize % BATCH, self.queues[0].links[place]);
-                    self.queues[0].links[place] = self.visit_node(simd, ray, link);
+                    self.test_boxes(simd, place);
+                }
+                for place in 0..nodes.min(BATCH) {
+                    self.queues[0].links[place] = self.stack_boxes(simd, place);
                 }
                 self.requeue::<S, 0>(simd);
             } else if packs >= instances {
-                for place in 0..packs.min(BATCH) {
-                    let (ray, link) = (self.queues[1].rays[place] as usize % BATCH, self.queues[1].links[place]);
-                    self.queues[1].links[place] = self.visit_pack(simd, ray, link);
+                for place in (0..packs.min(BATCH)).step_by(2) {
+                    self.visit_packs(simd, [place, (place + 1).min(packs - 1)]);
                 }
                 self.requeue::<S, 1>(simd);
             } else {
@@ -143,14 +155,14 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
     #[inline(always)]
     fn begin<S: Simd>(&mut self, simd: S, start: usize, count: usize) {
         self.start = start;
-        self.depths = [LANES as u8; _];
+        self.depths = [FAN as u8; _];
         self.found = [[MISS; 2]; _];
         self.queues[0].links = [link::NODE | link::WORLD; _];
         for first in (0..count).step_by(LANES) {
             let ((origin, direction), limit) =
                 (self.rays.lines(simd, start + first), load(simd, self.rays.planes[6], start + first));
             store(limit, &mut self.limits, first);
-            let lines = transpose([origin.x, origin.y, origin.z, direction.x, direction.y, direction.z, limit, limit]);
+            let lines = rows8([origin.x, origin.y, origin.z, direction.x, direction.y, direction.z, limit, limit]);
             let (rows, axes) = prepare(origin, direction);
             for lane in 0..LANES {
                 let ray = (first + lane) % BATCH;
@@ -169,9 +181,9 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
         let count = std::mem::take(&mut self.queues[FROM].len);
         let mut lens = [self.queues[0].len, self.queues[1].len, self.queues[2].len];
         for first in (0..count).step_by(LANES) {
-            let rays = U8::from_slice(simd, &self.queues[FROM].rays[first..][..LANES]);
-            let links = U8::from_slice(simd, &self.queues[FROM].links[first..][..LANES]);
-            let kinds = first_lanes(simd, count - first).select(links >> 30, U8::splat(simd, 3));
+            let rays = Uw::from_slice(simd, &self.queues[FROM].rays[first..][..LANES]);
+            let links = Uw::from_slice(simd, &self.queues[FROM].links[first..][..LANES]);
+            let kinds = first_lanes(simd, count - first).select(links >> 30, Uw::splat(simd, 3));
             for (kind, len) in lens.iter_mut().enumerate() {
                 let mask = kinds.simd_eq(kind as u32);
                 rays.compress(mask).store_slice(&mut self.queues[kind].rays[*len..][..LANES]);
@@ -187,63 +199,113 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
         &self.slots[ray + if link & link::WORLD == 0 { 0 } else { BATCH }]
     }
 
-    /// Tests a node's boxes, stacks those that the ray enters, and returns the link to visit next.
+    /// Tests a waiting ray against its node's boxes.
     #[inline(always)]
-    fn visit_node<S: Simd>(&mut self, simd: S, ray: usize, link: u32) -> u32 {
+    fn test_boxes<S: Simd>(&mut self, simd: S, place: usize) {
+        let (ray, link) = (self.queues[0].rays[place] as usize % BATCH, self.queues[0].links[place]);
         let slot = self.slot(ray, link);
         let node = &slot.nodes[(link & link::INDEX) as usize];
-        let (mut near, mut far) = (splat(simd, 0.0), splat(simd, self.limits[ray]));
+        let (mut near, mut far) = (f32x8::splat(simd, 0.0), f32x8::splat(simd, self.limits[ray]));
         for (axis, bounds) in node.bounds.iter().enumerate() {
             let (origin, reciprocal) = (slot.ray[axis], slot.ray[3 + axis]);
             let backwards = usize::from(reciprocal.is_sign_negative());
-            near = near.max((F8::load_array_ref(simd, &bounds[backwards]) - origin) * reciprocal);
-            far = far.min((F8::load_array_ref(simd, &bounds[1 - backwards]) - origin) * reciprocal);
+            near = near.max((f32x8::load_array_ref(simd, &bounds[backwards]) - origin) * reciprocal);
+            far = far.min((f32x8::load_array_ref(simd, &bounds[1 - backwards]) - origin) * reciprocal);
         }
-        let entered = near.simd_le(far * SLACK);
+        let (keys, children) = (sort_keys(near.simd_le(far * SLACK), near).to_array(), node.children);
+        self.boxes[place] = Boxes { keys, children };
+    }
+
+    /// Stacks the boxes that the ray enters, and returns the link to visit next.
+    #[inline(always)]
+    fn stack_boxes<S: Simd>(&mut self, simd: S, place: usize) -> u32 {
+        let (ray, node) = (self.queues[0].rays[place] as usize % BATCH, &self.boxes[place]);
+        let (keys, children) = (i32x8::load_array_ref(simd, &node.keys), u32x8::load_array_ref(simd, &node.children));
+        let entered = keys.simd_lt(i32::MAX);
         let count = entered.to_bitmask().count_ones() as u8;
-        let children = U8::load_array_ref(simd, &node.children);
         let (stack, depth) = (&mut self.hits.stacks.0[ray], self.depths[ray]);
         self.depths[ray] = depth.wrapping_add(count).wrapping_sub(1);
         let top = usize::from(depth);
         if QUERY == query::SHADOW {
-            children.compress(entered).store_slice(&mut stack.links[top..top + LANES]);
+            children.compress(entered).store_slice(&mut stack.links[top..top + FAN]);
             return stack.links[usize::from(self.depths[ray])];
         }
-        let keys = sort_keys(entered, near);
         let nearest = keys.reduce_min();
         let others = entered & keys.simd_gt(nearest);
         let below = stack.links[usize::from(depth.wrapping_sub(1))];
-        children.compress(others).store_slice(&mut stack.links[top..top + LANES]);
-        store(near.compress(others), &mut stack.distances, top);
-        select_unpredictable(count > 0, node.children[nearest as usize % LANES], below)
+        children.compress(others).store_slice(&mut stack.links[top..top + FAN]);
+        keys.bitcast::<f32x8<S>>().compress(others).store_slice(&mut stack.distances[top..top + FAN]);
+        select_unpredictable(count > 0, node.children[nearest as usize % FAN], below)
     }
 
-    /// Tests a pack's triangles, and returns the link to visit next.
+    /// Tests two waiting rays, each against the triangles of its own pack, and gives them their next links.
+    /// The last ray of an odd queue is both.
     #[inline(always)]
-    fn visit_pack<S: Simd>(&mut self, simd: S, ray: usize, link: u32) -> u32 {
-        let slot = self.slot(ray, link);
-        let pack = &slot.packs[(link & link::INDEX) as usize];
-        let [x, y, z] = [slot.axes[0] as usize, slot.axes[1] as usize, slot.axes[2] as usize];
-        let origin = V8::new(splat(simd, slot.ray[x]), splat(simd, slot.ray[y]), splat(simd, slot.ray[z]));
-        let shear = V8::new(splat(simd, slot.ray[6]), splat(simd, slot.ray[7]), splat(simd, slot.ray[3 + z]));
-        let mut corners = [origin; 3];
-        for (index, corner) in corners.iter_mut().enumerate() {
-            let [x, y, z] = [&pack.corners[x][index], &pack.corners[y][index], &pack.corners[z][index]];
-            *corner = V8::new(F8::load_array_ref(simd, x), F8::load_array_ref(simd, y), F8::load_array_ref(simd, z));
+    fn visit_packs<S: Simd>(&mut self, simd: S, places: [usize; 2]) {
+        let queue = &self.queues[1];
+        let rays = [queue.rays[places[0]] as usize % BATCH, queue.rays[places[1]] as usize % BATCH];
+        let (first, second) =
+            (self.sheared(simd, rays[0], queue.links[places[0]]), self.sheared(simd, rays[1], queue.links[places[1]]));
+        let mut both = [splat(simd, 0.0); 17];
+        for (index, both) in both.iter_mut().enumerate() {
+            *both = first.0[index].combine(second.0[index]);
         }
-        let (limit, flags, instance) =
-            (self.limits[ray], U8::load_array_ref(simd, &pack.triangles) | slot.flags, slot.instance);
-        let meeting = Sheared { origin, shear }.meet::<QUERY>(corners, flags, splat(simd, limit));
-        let (mut hit, distance) = (meeting.hit, meeting.distance);
-        let doubtful = hit & has_bits(flags, flag::FILTERED);
+        let [ax, ay, az, bx, by, bz, cx, cy, cz, x, y, z, sx, sy, sz, flags, limit] = both;
+        let corners = [Vw::new(ax, ay, az), Vw::new(bx, by, bz), Vw::new(cx, cy, cz)];
+        let meeting = Sheared { origin: Vw::new(x, y, z), shear: Vw::new(sx, sy, sz) }.meet::<QUERY>(
+            corners,
+            flags.bitcast(),
+            limit,
+        );
+        let (mut hit, count) = (meeting.hit, 1 + places[1] - places[0]);
+        let doubtful = hit & has_bits(flags.bitcast(), flag::FILTERED);
         if doubtful.any_true() {
-            hit &= !M8::from_bitmask(simd, self.rejected(ray, instance, pack, set_lanes(doubtful), meeting.weights()));
+            let sides = [(rays[0], first.1, first.2), (rays[1], second.1, second.2)];
+            hit &= !Mw::from_bitmask(
+                simd,
+                self.rejected(sides, set_lanes(doubtful & first_lanes(simd, count * FAN)), meeting.weights()),
+            );
         }
+        let (hit, distance) = (simd.split_mask32x16(hit), meeting.distance.split());
+        self.queues[1].links[places[0]] = self.leave_pack(rays[0], first.1, first.2, hit.0, distance.0);
+        if count == 2 {
+            self.queues[1].links[places[1]] = self.leave_pack(rays[1], second.1, second.2, hit.1, distance.1);
+        }
+    }
 
+    /// A pack's corners and a ray on that ray's own axes, then flags and the limit. With them come the
+    /// instance and the pack.
+    #[inline(always)]
+    fn sheared<S: Simd>(&self, simd: S, ray: usize, link: u32) -> ([f32x8<S>; 17], u32, &'a Pack) {
+        let slot = self.slot(ray, link);
+        let (pack, mut values) =
+            (&slot.packs[(link & link::INDEX) as usize], [f32x8::splat(simd, self.limits[ray]); 17]);
+        for (part, axis) in slot.axes.into_iter().enumerate() {
+            for corner in 0..3 {
+                values[3 * corner + part] = f32x8::load_array_ref(simd, &pack.corners[axis as usize][corner]);
+            }
+            values[9 + part] = f32x8::splat(simd, slot.ray[axis as usize]);
+            values[12 + part] = f32x8::splat(simd, slot.ray[[6, 7, 3 + axis as usize][part]]);
+        }
+        values[15] = (u32x8::load_array_ref(simd, &pack.triangles) | slot.flags).bitcast();
+        (values, slot.instance, pack)
+    }
+
+    /// Records what a ray hit in a pack, and returns the link to visit next.
+    #[inline(always)]
+    fn leave_pack<S: Simd>(
+        &mut self,
+        ray: usize,
+        instance: u32,
+        pack: &Pack,
+        hit: mask32x8<S>,
+        distance: f32x8<S>,
+    ) -> u32 {
+        let (simd, limit) = (distance.simd, self.limits[ray]);
         let any = hit.any_true();
         let (stack, mut depth) = (&mut self.hits.stacks.0[ray], self.depths[ray]);
         if QUERY == query::SHADOW {
-            let lane = hit.to_bitmask().trailing_zeros() as usize % LANES;
+            let lane = hit.to_bitmask().trailing_zeros() as usize % FAN;
             // A ray that is not blocked goes on as a miss.
             self.found[ray] = [select_unpredictable(any, instance, MISS), pack.triangles[lane]];
             depth = select_unpredictable(any, 1, depth);
@@ -253,13 +315,14 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
             self.limits[ray] = limit;
             let found = &mut self.found[ray];
             found[0] = select_unpredictable(any, instance, found[0]);
-            found[1] = select_unpredictable(any, pack.triangles[nearest as usize % LANES], found[1]);
+            found[1] = select_unpredictable(any, pack.triangles[nearest as usize % FAN], found[1]);
             // Drop what now lies behind the hit, from the top of the stack.
-            let base = usize::from(depth.wrapping_sub(LANES as u8));
-            let (links, distances) = (&mut stack.links[base..base + LANES], load(simd, &stack.distances, base));
+            let base = usize::from(depth.wrapping_sub(FAN as u8));
+            let (links, distances) =
+                (&mut stack.links[base..base + FAN], f32x8::from_slice(simd, &stack.distances[base..base + FAN]));
             let kept = distances.simd_le(limit * SLACK);
-            U8::from_slice(simd, links).compress(kept).store_slice(links);
-            store(distances.compress(kept), &mut stack.distances, base);
+            u32x8::from_slice(simd, links).compress(kept).store_slice(links);
+            distances.compress(kept).store_slice(&mut stack.distances[base..base + FAN]);
             depth = (base as u8).wrapping_add(kept.to_bitmask().count_ones() as u8);
         }
         self.depths[ray] = depth.wrapping_sub(1);
@@ -268,11 +331,12 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
 
     /// The bits of those `lanes` whose triangles let the ray pass.
     #[inline(never)]
-    fn rejected(&mut self, ray: usize, instance: u32, pack: &Pack, lanes: SetBits, weights: [[f32; 8]; 2]) -> u64 {
+    fn rejected(&mut self, sides: [(usize, u32, &Pack); 2], lanes: SetBits, weights: [[f32; LANES]; 2]) -> u64 {
         let mut rejected = 0;
         for lane in lanes {
+            let (ray, instance, pack) = sides[lane / FAN];
             let (loose, (instance, triangle)) =
-                (instance == LOOSE, resolve(self.scene, instance, pack.triangles[lane]));
+                (instance == LOOSE, resolve(self.scene, instance, pack.triangles[lane % FAN]));
             let weights = [weights[0][lane], weights[1][lane]];
             let candidate = Candidate { ray: self.start + ray, instance, triangle, weights, loose };
             let tint = self.hits.tint.get_mut(self.numbers[candidate.ray] as usize);
@@ -286,18 +350,18 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
     fn enter_instances<S: Simd>(&mut self, simd: S) {
         let count = std::mem::take(&mut self.queues[2].len);
         for first in (0..count).step_by(LANES) {
-            let rays = U8::from_slice(simd, &self.queues[2].rays[first..][..LANES]);
-            let links = U8::from_slice(simd, &self.queues[2].links[first..][..LANES]) & link::INDEX;
+            let rays = Uw::from_slice(simd, &self.queues[2].rays[first..][..LANES]);
+            let links = Uw::from_slice(simd, &self.queues[2].links[first..][..LANES]) & link::INDEX;
             let placed = pick(&self.scene.placed, links);
             let [x, y, z, dx, dy, dz, ..] = columns8(simd, pick(&self.lines, rays));
             let [ax, ay, az, tx] = columns4(simd, each!(placed, placed => &placed.to_local[0]));
             let [bx, by, bz, ty] = columns4(simd, each!(placed, placed => &placed.to_local[1]));
             let [cx, cy, cz, tz] = columns4(simd, each!(placed, placed => &placed.to_local[2]));
-            let (a, b, c) = (V8::new(ax, ay, az), V8::new(bx, by, bz), V8::new(cx, cy, cz));
-            let (origin, direction) = (V8::new(x - tx, y - ty, z - tz), V8::new(dx, dy, dz));
+            let (a, b, c) = (Vw::new(ax, ay, az), Vw::new(bx, by, bz), Vw::new(cx, cy, cz));
+            let (origin, direction) = (Vw::new(x - tx, y - ty, z - tz), Vw::new(dx, dy, dz));
             let (rows, axes) = prepare(
-                V8::new(a.dot(origin), b.dot(origin), c.dot(origin)),
-                V8::new(a.dot(direction), b.dot(direction), c.dot(direction)),
+                Vw::new(a.dot(origin), b.dot(origin), c.dot(origin)),
+                Vw::new(a.dot(direction), b.dot(direction), c.dot(direction)),
             );
             let lanes = (count - first).min(LANES);
             for lane in 0..lanes {
@@ -321,22 +385,22 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
 
 /// Integers that sort as the distances do, with the lane in their low bits. Other lanes sort last.
 #[inline(always)]
-fn sort_keys<S: Simd>(mask: M8<S>, distances: F8<S>) -> I8<S> {
+fn sort_keys<S: Simd>(mask: mask32x8<S>, distances: f32x8<S>) -> i32x8<S> {
     let simd = distances.simd;
-    let keys = (distances.to_bits() & 0x7fff_fff8) | lane_indices(simd);
-    mask.select(keys.cast_signed(), I8::splat(simd, i32::MAX))
+    let keys = (distances.to_bits() & 0x7fff_fff8) | lane_indices(simd).split().0;
+    mask.select(keys.cast_signed(), i32x8::splat(simd, i32::MAX))
 }
 
 /// Each ray's [`Slot::ray`], and the axis along which it runs fastest.
 #[inline(always)]
-fn prepare<S: Simd>(origin: V8<S>, direction: V8<S>) -> ([F8<S>; 8], [u32; 8]) {
+fn prepare<S: Simd>(origin: Vw<S>, direction: Vw<S>) -> ([Record<S>; LANES], [u32; LANES]) {
     let (simd, d, size) = (origin.x.simd, direction, direction.abs());
     let reciprocal = d.reciprocal();
     let (along_x, along_y) = (size.x.simd_ge(size.y.max(size.z)), size.y.simd_ge(size.z));
-    let turned = V8::select(along_y, V8::new(d.z, d.x, reciprocal.y), V8::new(d.x, d.y, reciprocal.z));
-    let turned = V8::select(along_x, V8::new(d.y, d.z, reciprocal.x), turned);
-    let axes = along_x.select(U8::splat(simd, 0), along_y.select(U8::splat(simd, 1), U8::splat(simd, 2)));
+    let turned = Vw::select(along_y, Vw::new(d.z, d.x, reciprocal.y), Vw::new(d.x, d.y, reciprocal.z));
+    let turned = Vw::select(along_x, Vw::new(d.y, d.z, reciprocal.x), turned);
+    let axes = along_x.select(Uw::splat(simd, 0), along_y.select(Uw::splat(simd, 1), Uw::splat(simd, 2)));
     let shear = turned * turned.z;
     let rows = [origin.x, origin.y, origin.z, reciprocal.x, reciprocal.y, reciprocal.z, shear.x, shear.y];
-    (transpose(rows), axes.to_array())
+    (rows8(rows), axes.to_array())
 }

@@ -1,91 +1,135 @@
-//! The scene's largest triangles, which every ray is tested against, sixteen rays at a time.
+//! The scene's largest flat faces, which every ray is tested against.
 //!
 //! For a room's walls or a floor this costs less than one step through a tree, and what it finds
 //! shortens the walk.
 
 use canopy_math::wide::*;
-use fearless_simd::{f32x16, u32x16};
 use glam::{DVec3, Vec3};
 
 use super::{Hits, MISS, Rays, query};
-use crate::scene::flag;
+use crate::{
+    scene::{Placed, flag},
+    surface::ROUNDING,
+};
 
-const WIDTH: usize = 16;
+/// A normal, then what is added to a point's product with it to give the distance in front.
+type Plane = [f32; 4];
 
+/// A triangle, or two that make a flat, convex quadrilateral.
 pub struct Wall {
-    /// Each edge's direction and moment. Two triangles that share an edge have exactly opposite
-    /// values for it, so no ray slips between them.
-    edges: [[f32; 6]; 3],
-    normal: [f32; 3],
-    height: f32,
-    flags: u32,
-    instance: u32,
-    triangle: u32,
+    plane: Plane,
+    /// They face outwards. A hit may lie beyond them by its rounding, so no ray slips between two walls.
+    edges: [Plane; 4],
+    /// The second triangle lies in front of it.
+    diagonal: Plane,
+    /// The bits of the instance, of both triangles, and of the flags.
+    numbers: [f32; 4],
+}
+
+fn plane(normal: DVec3, point: DVec3) -> Plane {
+    normal.extend(-normal.dot(point)).as_vec4().to_array()
 }
 
 impl Wall {
-    /// `None` for a triangle with no area.
-    pub fn new(corners: [Vec3; 3], flags: u32, instance: u32, triangle: u32) -> Option<Self> {
-        let [a, b, c] = corners.map(DVec3::from);
-        let edge = |(from, to): (DVec3, DVec3)| bytemuck::cast([(to - from).as_vec3(), from.cross(to).as_vec3()]);
-        let normal = (b - a).cross(c - a).try_normalize()?.as_vec3();
-        let height = normal.as_dvec3().dot((a + b + c) / 3.0) as f32;
-        Some(Self {
-            edges: [(a, b), (b, c), (c, a)].map(edge),
-            normal: normal.to_array(),
-            height,
-            flags,
-            instance,
-            triangle,
+    /// The walls that make up an instance. A triangle with no area has none.
+    pub fn of(placed: &Placed, instance: u32) -> Vec<Self> {
+        let mut waiting: Vec<(u32, [Vec3; 3])> =
+            (0..placed.source.mesh.triangles.len() as u32).map(|number| (number, placed.corners(number))).collect();
+        let mut walls = Vec::new();
+        while let Some((first, own)) = waiting.pop() {
+            let numbers = |second: u32| [instance, first, second, placed.flags];
+            let pair = waiting
+                .iter()
+                .enumerate()
+                .find_map(|(place, &(second, other))| Some((place, Self::new(joined(own, other)?, numbers(second))?)));
+            match pair {
+                Some((place, wall)) => {
+                    waiting.remove(place);
+                    walls.push(wall);
+                }
+                None => walls.extend(Self::new([own[0], own[1], own[2], own[0]], numbers(first))),
+            }
+        }
+        walls
+    }
+
+    /// From corners that run anticlockwise. The first three are the first triangle's.
+    fn new(corners: [Vec3; 4], numbers: [u32; 4]) -> Option<Self> {
+        let corners @ [a, b, c, d] = corners.map(DVec3::from);
+        let (normal, middle) = ((c - a).cross(d - b).try_normalize()?, (a + b + c + d) / 4.0);
+        let outwards = |from: DVec3, to: DVec3| (to - from).cross(normal).normalize_or_zero();
+        let size = corners.iter().fold(DVec3::ZERO, |size, corner| size.max(corner.abs()));
+        let flat = normal.dot(a - middle).abs() <= normal.abs().dot(size) * f64::from(ROUNDING) / 8.0;
+        let convex = (b - a).cross(c - b).dot(normal) > 0.0
+            && (b - a).cross(d - a).dot(normal) > 0.0
+            && (c - b).cross(d - b).dot(normal) > 0.0
+            && (c - a).cross(d - a).dot(normal) > 0.0;
+        let last = if d == a { (a, b) } else { (d, a) };
+        (d == a || (flat && convex)).then(|| Self {
+            plane: plane(normal, middle),
+            edges: [(a, b), (b, c), (c, d), last].map(|(from, to)| plane(outwards(from, to), from)),
+            diagonal: plane(outwards(c, a), a),
+            numbers: numbers.map(f32::from_bits),
         })
     }
 }
 
+/// The outline of two triangles that share an edge.
+fn joined(own: [Vec3; 3], other: [Vec3; 3]) -> Option<[Vec3; 4]> {
+    let turns = |[a, b, c]: [Vec3; 3]| [[a, b, c], [b, c, a], [c, a, b]];
+    let fit = |[a, b, c]: [Vec3; 3]| {
+        turns(other).into_iter().find(|other| other[..2] == [a, c]).map(|other| [a, b, c, other[2]])
+    };
+    turns(own).into_iter().find_map(fit).filter(|[a, .., d]| a != d)
+}
+
 #[inline(always)]
-fn dot<S: Simd>([x, y, z]: [f32x16<S>; 3], constant: &[f32]) -> f32x16<S> {
-    x.mul_add(constant[0], y.mul_add(constant[1], z * constant[2]))
+fn height<S: Simd>(point: Vw<S>, [x, y, z, offset]: Plane) -> Fw<S> {
+    point.x.mul_add(x, point.y.mul_add(y, point.z.mul_add(z, offset)))
 }
 
 impl Hits {
     /// Starts every ray's record with its nearest wall, or as a miss.
     #[inline(always)]
     pub(super) fn meet_walls<S: Simd, const QUERY: u8>(&mut self, simd: S, walls: &[Wall], rays: &Rays) {
-        for start in (0..rays.len).step_by(WIDTH) {
-            let mut fields = [f32x16::splat(simd, 0.0); 7];
-            for (field, plane) in fields.iter_mut().zip(rays.planes) {
-                *field = f32x16::from_slice(simd, &plane[start..start + WIDTH]);
-            }
-            let [x, y, z, dx, dy, dz, mut limit] = fields;
-            let (origin, direction) = ([x, y, z], [dx, dy, dz]);
-            let moment = [y.mul_sub(dz, z * dy), z.mul_sub(dx, x * dz), x.mul_sub(dy, y * dx)];
-            let (mut instance, mut triangle) = (u32x16::splat(simd, MISS), u32x16::splat(simd, 0));
-            for wall in walls {
-                let approach = dot(direction, &wall.normal);
-                let distance = (wall.height - dot(origin, &wall.normal)) / approach;
+        for start in (0..rays.len).step_by(LANES) {
+            let ((origin, direction), mut limit) = (rays.lines(simd, start), load(simd, rays.planes[6], start));
+            let (rounding, mut nearest) = (origin.abs().max_element() * ROUNDING, Uw::splat(simd, MISS));
+            for (index, wall) in (0..).zip(walls) {
+                let approach = -direction.dot(Vw::splat(simd, Vec3::from_slice(&wall.plane)));
+                let distance = height(origin, wall.plane) / approach;
                 let mut hit = distance.simd_gt(0.0) & distance.simd_lt(limit);
-                // Most shadow rays cross the planes of few walls.
-                if QUERY == query::SHADOW && !hit.any_true() {
-                    continue;
-                }
-                let mut sides = [distance; 3];
-                for (side, edge) in sides.iter_mut().zip(&wall.edges) {
-                    *side = dot(moment, edge) + dot(direction, &edge[3..]);
-                }
-                hit &= sides[0].min(sides[1]).min(sides[2]).simd_ge(0.0)
-                    | sides[0].max(sides[1]).max(sides[2]).simd_le(0.0);
-                if QUERY == query::VISIBLE && wall.flags & flag::HIDE_FRONT != 0 {
-                    hit &= approach.simd_gt(0.0);
-                }
-                if QUERY == query::VISIBLE && wall.flags & flag::HIDE_BACK != 0 {
+                let flags = wall.numbers[3].to_bits();
+                if QUERY == query::VISIBLE && flags & flag::HIDE_FRONT != 0 {
                     hit &= approach.simd_lt(0.0);
                 }
-                limit = hit.select(if QUERY == query::SHADOW { f32x16::splat(simd, 0.0) } else { distance }, limit);
-                instance = hit.select(u32x16::splat(simd, wall.instance), instance);
-                triangle = hit.select(u32x16::splat(simd, wall.triangle), triangle);
+                if QUERY == query::VISIBLE && flags & flag::HIDE_BACK != 0 {
+                    hit &= approach.simd_gt(0.0);
+                }
+                // Rays that run side by side, or to one lamp, cross the planes of few walls.
+                if QUERY != query::NEAREST && !hit.any_true() {
+                    continue;
+                }
+                let (point, [a, b, c, d]) = (direction.mul_add(distance, origin), wall.edges);
+                let beyond = height(point, a).max(height(point, b)).max(height(point, c).max(height(point, d)));
+                hit &= beyond.simd_le(distance.mul_add(ROUNDING, rounding));
+                limit = hit.select(if QUERY == query::SHADOW { splat(simd, 0.0) } else { distance }, limit);
+                nearest = hit.select(Uw::splat(simd, index), nearest);
             }
-            limit.store_slice(&mut self.distance[start..start + WIDTH]);
-            instance.store_slice(&mut self.instance[start..start + WIDTH]);
-            triangle.store_slice(&mut self.triangle[start..start + WIDTH]);
+            let (missed, mut instance, mut triangle) = (nearest.simd_eq(MISS), nearest, Uw::splat(simd, 0));
+            if !missed.all_true() {
+                let walls = pick(walls, nearest);
+                let [own, first, second, _] = columns4(simd, each!(walls, wall => &wall.numbers));
+                (instance, triangle) = (missed.select(nearest, own.bitcast()), first.bitcast());
+                if QUERY != query::SHADOW {
+                    let [x, y, z, offset] = columns4(simd, each!(walls, wall => &wall.diagonal));
+                    let beyond = direction.mul_add(limit, origin).dot(Vw::new(x, y, z)) + offset;
+                    triangle = beyond.simd_gt(0.0).select(second.bitcast(), triangle);
+                }
+            }
+            store(limit, &mut self.distance, start);
+            instance.store_slice(&mut self.instance[start..start + LANES]);
+            triangle.store_slice(&mut self.triangle[start..start + LANES]);
         }
     }
 }

@@ -50,7 +50,7 @@ impl Disc {
     }
 
     #[inline(always)]
-    pub fn sample<S: Simd>(&self, [u, v]: [F8<S>; 2]) -> Arrival<S> {
+    pub fn sample<S: Simd>(&self, [u, v]: [Fw<S>; 2]) -> Arrival<S> {
         let (simd, drop) = (u.simd, u * self.caps[0]);
         let local = on_circle((drop * (2.0 - drop)).sqrt(), v, 1.0 - drop);
         Arrival {
@@ -60,9 +60,9 @@ impl Disc {
                 self.direction.into(),
             )),
             distance: splat(simd, FAR),
-            weight: V8::splat(simd, self.irradiance),
+            weight: Vw::splat(simd, self.irradiance),
             density: splat(simd, (TAU * self.caps[0]).recip()),
-            diffuse_only: M8::splat(simd, false),
+            diffuse_only: Mw::splat(simd, false),
         }
     }
 }
@@ -95,19 +95,19 @@ impl Distant {
 
     /// What the camera sees in these directions.
     #[inline(always)]
-    pub fn backdrop<S: Simd>(&self, direction: V8<S>) -> V8<S> {
+    pub fn backdrop<S: Simd>(&self, direction: Vw<S>) -> Vw<S> {
         match &self.backdrop {
-            (_, Some(sky)) => sky.look(direction, M8::splat(direction.x.simd, true)).0,
-            (colour, None) => V8::splat(direction.x.simd, *colour),
+            (_, Some(sky)) => sky.look(direction, Mw::splat(direction.x.simd, true)).0,
+            (colour, None) => Vw::splat(direction.x.simd, *colour),
         }
     }
 
     /// The light that bounces of this `density` find, less the share of shadow rays. A density of 0
     /// is a mirror's. `blurred` marks the paths that have bounced off something rough.
     #[inline(always)]
-    pub fn light<S: Simd>(&self, direction: V8<S>, density: F8<S>, blurred: M8<S>, sees_suns: M8<S>) -> V8<S> {
+    pub fn light<S: Simd>(&self, direction: Vw<S>, density: Fw<S>, blurred: Mw<S>, sees_suns: Mw<S>) -> Vw<S> {
         let (simd, sharp) = (density.simd, density.simd_eq(0.0));
-        let (mut light, one) = (V8::splat(simd, self.ambient), splat(simd, 1.0));
+        let (mut light, one) = (Vw::splat(simd, self.ambient), splat(simd, 1.0));
         if let Some(sky) = &self.sky {
             let (radiance, other) = sky.look(direction, !blurred);
             light = radiance.mul_add(sharp.select(one, power_heuristic(density, other)), light);
@@ -119,7 +119,7 @@ impl Distant {
             if inside.any_true() {
                 let other = (cap * TAU).recip();
                 let share = sharp.select(one, power_heuristic(density, other));
-                light = V8::splat(simd, sun.irradiance).mul_add(masked(inside, share * other), light);
+                light = Vw::splat(simd, sun.irradiance).mul_add(masked(inside, share * other), light);
             }
         }
         light
@@ -127,9 +127,9 @@ impl Distant {
 
     /// A sample of the sky's peaks, if it has any.
     #[inline(always)]
-    pub fn sample_sky<S: Simd>(&self, numbers: [F8<S>; 2]) -> Option<Arrival<S>> {
+    pub fn sample_sky<S: Simd>(&self, numbers: [Fw<S>; 2]) -> Option<Arrival<S>> {
         let (direction, radiance, density) = self.sky.as_ref()?.sample(numbers)?;
         let (simd, weight) = (density.simd, (radiance / density).masked(density.simd_gt(0.0)));
-        Some(Arrival { direction, distance: splat(simd, FAR), weight, density, diffuse_only: M8::splat(simd, false) })
+        Some(Arrival { direction, distance: splat(simd, FAR), weight, density, diffuse_only: Mw::splat(simd, false) })
     }
 }

@@ -1,4 +1,4 @@
-//! Lamps, flames and glowing triangles, in one form that eight lanes can sample together.
+//! Lamps, flames and glowing triangles, in one form that sixteen lanes can sample together.
 
 use canopy_math::{bounds::Bounds, dispatch, wide::*};
 use glam::Vec3;
@@ -8,7 +8,6 @@ use crate::{
     mesh::Spots,
     sampler::{Basis, on_circle},
     scene::{Placed, Scene, flag},
-    stream::each,
     surface::ROUNDING,
 };
 
@@ -79,8 +78,9 @@ impl Emitter {
         let mapped = placed.flags & flag::DETAILED != 0;
         let radiance = match mapped {
             true => dispatch!(simd => {
-                let u = F8::load_array(simd, [0.4, 0.25, 0.1, 0.8, 0.1, 0.45, 0.1, 0.45]);
-                let glow = glow(placed, triangle, [u, F8::load_array(simd, [0.25, 0.4, 0.1, 0.1, 0.8, 0.1, 0.45, 0.45])], exposure);
+                // A Fibonacci lattice, spread evenly over the triangle.
+                let (reach, turn) = (((lane_numbers(simd) + 0.5) / LANES as f32).sqrt(), lane_numbers(simd).mul_add(0.618_034, 0.5).fract());
+                let glow = glow(placed, triangle, [reach * turn, reach * (1.0 - turn)], exposure);
                 (0..LANES).map(|lane| glow.lane(lane)).sum::<Vec3>() / LANES as f32
             }),
             false => Vec3::from_slice(&placed.look[0][4..]) * placed.look[2][7],
@@ -101,27 +101,27 @@ impl Emitter {
 
 /// The radiance of points of a triangle, times the chance that it is there.
 #[inline(always)]
-fn glow<S: Simd>(placed: &Placed, triangle: u32, weights: [F8<S>; 2], exposure: f32) -> V8<S> {
+fn glow<S: Simd>(placed: &Placed, triangle: u32, weights: [Fw<S>; 2], exposure: f32) -> Vw<S> {
     let simd = weights[0].simd;
-    let spots = Spots::new(&placed.source.mesh, U8::splat(simd, triangle), placed.own_order(weights));
+    let spots = Spots::new(&placed.source.mesh, Uw::splat(simd, triangle), placed.own_order(weights));
     let [[.., r, g, b, _], _, [.., presence]] = placed.source.material.look(simd, exposure, Some(&spots));
-    V8::new(r, g, b) * presence
+    Vw::new(r, g, b) * presence
 }
 
-/// A point of each of eight emitters, which were picked by this `chance`, as seen `from` points.
+/// A point of each of sixteen emitters, which were picked by this `chance`, as seen `from` points.
 #[inline(always)]
 pub fn sample<S: Simd>(
     scene: &Scene,
     emitters: [&Emitter; LANES],
-    chance: F8<S>,
-    from: V8<S>,
-    [u, v]: [F8<S>; 2],
+    chance: Fw<S>,
+    from: Vw<S>,
+    [u, v]: [Fw<S>; 2],
 ) -> Arrival<S> {
     let simd = chance.simd;
     let [x, y, z, ax, ay, az, extra, kind] = columns8(simd, each!(emitters, emitter => &emitter.rows[0]));
     let [bx, by, bz, r, g, b, ..] = columns8(simd, each!(emitters, emitter => &emitter.rows[1]));
     let (anchor, first, second, mut colour) =
-        (V8::new(x, y, z), V8::new(ax, ay, az), V8::new(bx, by, bz), V8::new(r, g, b));
+        (Vw::new(x, y, z), Vw::new(ax, ay, az), Vw::new(bx, by, bz), Vw::new(r, g, b));
     let (flat, zero) = (kind.simd_ge(kind::TRIANGLE), splat(simd, 0.0));
     let (mut offset, mut factor, mut density) = (anchor - from, zero, splat(simd, UNREACHABLE));
     if !flat.all_true() {
@@ -141,7 +141,7 @@ pub fn sample<S: Simd>(
         let solid_angle = facing * 0.5 / (squared * squared.sqrt()).max(1e-30);
         // The shadow ray ends just short of the triangle's plane.
         let clearance = (point.abs() + first.abs() + second.abs()).element_sum() * (2.0 * ROUNDING);
-        offset = V8::select(flat, normal.mul_add((clearance / double_area).copysign(height), gap), offset);
+        offset = Vw::select(flat, normal.mul_add((clearance / double_area).copysign(height), gap), offset);
         factor = flat.select(solid_angle, factor);
         density = flat.select(chance / solid_angle.max(1e-30), density);
         for lane in set_lanes(kind.simd_eq(kind::MAPPED)) {

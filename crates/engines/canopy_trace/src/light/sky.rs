@@ -62,7 +62,7 @@ impl Cube {
 
     /// The bilinear blend, in directions of the cube's own space.
     #[inline(always)]
-    fn blend<S: Simd>(&self, place: &Place<S>) -> V8<S> {
+    fn blend<S: Simd>(&self, place: &Place<S>) -> Vw<S> {
         let side = self.side as f32;
         let [x, y] =
             [place.u.mul_sub(side, 0.5).max(0.0).min(side - 1.0), place.v.mul_sub(side, 0.5).max(0.0).min(side - 1.0)];
@@ -78,7 +78,7 @@ impl Cube {
 
     /// The nearest texel. Peaks stay as sharp as their samples find them.
     #[inline(always)]
-    fn glance<S: Simd>(&self, place: &Place<S>) -> V8<S> {
+    fn glance<S: Simd>(&self, place: &Place<S>) -> Vw<S> {
         if self.peaks.is_some() {
             texel(&self.texels, place.cell(self.side))
         } else {
@@ -88,9 +88,9 @@ impl Cube {
 }
 
 #[inline(always)]
-fn texel<S: Simd>(texels: &[[f32; 4]], index: U8<S>) -> V8<S> {
+fn texel<S: Simd>(texels: &[[f32; 4]], index: Uw<S>) -> Vw<S> {
     let [r, g, b, _] = columns4(index.simd, pick(texels, index));
-    V8::new(r, g, b)
+    Vw::new(r, g, b)
 }
 
 /// The mean of a cube's texels within a cell of one that is `side` wide.
@@ -130,15 +130,15 @@ impl Peaks {
 
     /// The density over solid angle.
     #[inline(always)]
-    fn density<S: Simd>(&self, place: &Place<S>) -> F8<S> {
+    fn density<S: Simd>(&self, place: &Place<S>) -> Fw<S> {
         let (u, v) = (place.u.mul_sub(2.0, 1.0), place.v.mul_sub(2.0, 1.0));
         let squared = u.mul_add(u, v.mul_add(v, 1.0));
         gather(&self.chances, place.cell(self.side)) * squared * squared.sqrt() * (self.side * self.side) as f32 * 0.25
     }
 
     #[inline(always)]
-    fn sample<S: Simd>(&self, [choice, v]: [F8<S>; 2]) -> Place<S> {
-        let mut index = U8::splat(choice.simd, 0);
+    fn sample<S: Simd>(&self, [choice, v]: [Fw<S>; 2]) -> Place<S> {
+        let mut index = Uw::splat(choice.simd, 0);
         for bit in (0..=self.cells.len().ilog2()).rev() {
             let next = index + (1u32 << bit);
             index = gather(&self.before, next).simd_le(choice).select(next, index);
@@ -158,14 +158,14 @@ impl Peaks {
 
 /// Points of a cube's faces, from 0 to 1 across and down.
 struct Place<S: Simd> {
-    face: U8<S>,
-    u: F8<S>,
-    v: F8<S>,
+    face: Uw<S>,
+    u: Fw<S>,
+    v: Fw<S>,
 }
 
 impl<S: Simd> Place<S> {
     #[inline(always)]
-    fn of(d: V8<S>) -> Self {
+    fn of(d: Vw<S>) -> Self {
         let (simd, size) = (d.x.simd, d.abs());
         let along_x = size.x.simd_ge(size.y.max(size.z));
         let along_y = size.y.simd_ge(size.z) & !along_x;
@@ -178,16 +178,16 @@ impl<S: Simd> Place<S> {
     }
 
     #[inline(always)]
-    fn direction(&self) -> V8<S> {
+    fn direction(&self) -> Vw<S> {
         let (simd, u, v) = (self.u.simd, self.u.mul_sub(2.0, 1.0), self.v.mul_sub(2.0, 1.0));
         let sign = has_bits(self.face, 1).select(splat(simd, -1.0), splat(simd, 1.0));
         let upright =
-            V8::select((self.face >> 1).simd_eq(0), V8::new(sign, -v, -u * sign), V8::new(u * sign, -v, sign));
-        V8::select((self.face >> 1).simd_eq(1), V8::new(u, sign, v * sign), upright).normalize()
+            Vw::select((self.face >> 1).simd_eq(0), Vw::new(sign, -v, -u * sign), Vw::new(u * sign, -v, sign));
+        Vw::select((self.face >> 1).simd_eq(1), Vw::new(u, sign, v * sign), upright).normalize()
     }
 
     #[inline(always)]
-    fn cell(&self, side: u32) -> U8<S> {
+    fn cell(&self, side: u32) -> Uw<S> {
         let last = side as f32 - 1.0;
         let (x, y) = ((self.u * side as f32).max(0.0).min(last), (self.v * side as f32).max(0.0).min(last));
         (self.face * side + to_index(y)) * side + to_index(x)
@@ -217,7 +217,7 @@ impl Dome {
     /// The radiance from these directions, in detail where they are `sharp`, and the density with which
     /// [`sample`](Self::sample) picks them.
     #[inline(always)]
-    pub fn look<S: Simd>(&self, direction: V8<S>, sharp: M8<S>) -> (V8<S>, F8<S>) {
+    pub fn look<S: Simd>(&self, direction: Vw<S>, sharp: Mw<S>) -> (Vw<S>, Fw<S>) {
         let place = Place::of(direction.mapped(&self.to_cube));
         let density = match &self.cube.peaks {
             Some(peaks) => peaks.density(&place),
@@ -227,18 +227,18 @@ impl Dome {
         if sharp.any_true() {
             // The other lanes read one texel, and so miss the cache no more.
             let place = Place {
-                face: sharp.select(place.face, U8::splat(direction.x.simd, 0)),
+                face: sharp.select(place.face, Uw::splat(direction.x.simd, 0)),
                 u: masked(sharp, place.u),
                 v: masked(sharp, place.v),
             };
-            radiance = V8::select(sharp, self.cube.blend(&place), radiance);
+            radiance = Vw::select(sharp, self.cube.blend(&place), radiance);
         }
         (radiance * self.scale, density)
     }
 
     /// A direction to one of the peaks, with its radiance and its density.
     #[inline(always)]
-    pub fn sample<S: Simd>(&self, numbers: [F8<S>; 2]) -> Option<(V8<S>, V8<S>, F8<S>)> {
+    pub fn sample<S: Simd>(&self, numbers: [Fw<S>; 2]) -> Option<(Vw<S>, Vw<S>, Fw<S>)> {
         let peaks = self.cube.peaks.as_ref()?;
         let place = peaks.sample(numbers);
         let direction = place.direction().mapped(&self.to_cube.transpose());

@@ -12,7 +12,6 @@ use super::{
 use crate::{
     material::Coverage,
     scene::{Placed, Scene},
-    stream::each,
 };
 
 /// Set on a link to an emitter.
@@ -100,20 +99,37 @@ impl LightTree {
 
     /// The chance of the second child of each fork, and the links to both.
     #[inline(always)]
-    fn weigh<S: Simd>(&self, links: U8<S>, point: V8<S>, normal: V8<S>) -> (F8<S>, [U8<S>; 2]) {
-        let (simd, forks) = (links.simd, pick(&self.forks, links));
-        let [first, second, left, right] = columns4(simd, each!(forks, fork => &fork.rest));
-        let first = first * importance(columns8(simd, each!(forks, fork => &fork.sides[0])), point, normal);
-        let second = second * importance(columns8(simd, each!(forks, fork => &fork.sides[1])), point, normal);
+    fn weigh<S: Simd>(&self, links: Uw<S>, point: Vw<S>, normal: Vw<S>) -> (Fw<S>, [Uw<S>; 2]) {
+        let simd = links.simd;
+        let (mut rest, mut sides) = ([point.x; 4], [[point.x; 8]; 2]);
+        // Near the root, all lanes are at one fork.
+        if let Some(fork) = self.forks.get(links[0] as usize).filter(|_| links.simd_eq(links[0]).all_true()) {
+            for (wide, value) in rest.iter_mut().zip(fork.rest) {
+                *wide = splat(simd, value);
+            }
+            for (wide, value) in sides.as_flattened_mut().iter_mut().zip(fork.sides.as_flattened()) {
+                *wide = splat(simd, *value);
+            }
+        } else {
+            let forks = pick(&self.forks, links);
+            rest = columns4(simd, each!(forks, fork => &fork.rest));
+            sides = [
+                columns8(simd, each!(forks, fork => &fork.sides[0])),
+                columns8(simd, each!(forks, fork => &fork.sides[1])),
+            ];
+        }
+        let [first, second, left, right] = rest;
+        let (first, second) =
+            (first * importance(sides[0], point, normal), second * importance(sides[1], point, normal));
         let sum = first + second;
         (sum.simd_gt(0.0).select(second / sum, splat(simd, 0.5)), [left.bitcast(), right.bitcast()])
     }
 
-    /// A point of one light for each of eight points. A `normal` of zero takes light from all sides.
+    /// A point of one light for each of sixteen points. A `normal` of zero takes light from all sides.
     #[inline(always)]
-    pub fn sample<S: Simd>(&self, scene: &Scene, point: V8<S>, normal: V8<S>, [mut u, v]: [F8<S>; 2]) -> Arrival<S> {
+    pub fn sample<S: Simd>(&self, scene: &Scene, point: Vw<S>, normal: Vw<S>, [mut u, v]: [Fw<S>; 2]) -> Arrival<S> {
         let simd = u.simd;
-        let (mut links, mut chance) = (U8::splat(simd, self.root), splat(simd, 1.0));
+        let (mut links, mut chance) = (Uw::splat(simd, self.root), splat(simd, 1.0));
         loop {
             let open = !has_bits(links, LEAF);
             if !open.any_true() {
@@ -132,20 +148,20 @@ impl LightTree {
     #[inline(always)]
     pub fn chance<S: Simd>(
         &self,
-        instance: U8<S>,
-        triangle: U8<S>,
-        asked: M8<S>,
-        point: V8<S>,
-        normal: V8<S>,
-    ) -> F8<S> {
+        instance: Uw<S>,
+        triangle: Uw<S>,
+        asked: Mw<S>,
+        point: Vw<S>,
+        normal: Vw<S>,
+    ) -> Fw<S> {
         let (simd, mut trails) = (instance.simd, [ABSENT; LANES]);
         for lane in set_lanes(asked) {
             trails[lane] = self.starts[instance[lane] as usize]
                 .map_or(ABSENT, |start| self.trails[start + triangle[lane] as usize]);
         }
-        let mut trails = U8::load_array(simd, trails);
+        let mut trails = Uw::load_array(simd, trails);
         let present = !trails.simd_eq(ABSENT);
-        let (mut links, mut chance) = (U8::splat(simd, self.root), masked(present, splat(simd, 1.0)));
+        let (mut links, mut chance) = (Uw::splat(simd, self.root), masked(present, splat(simd, 1.0)));
         loop {
             let open = present & !has_bits(links, LEAF);
             if !open.any_true() {
@@ -162,11 +178,11 @@ impl LightTree {
 
 /// What a cluster of unit power may give a point. It is 0 only where none of its light can arrive.
 #[inline(always)]
-fn importance<S: Simd>([x, y, z, radius, ax, ay, az, spread]: [F8<S>; 8], point: V8<S>, normal: V8<S>) -> F8<S> {
-    let offset = V8::new(x, y, z) - point;
+fn importance<S: Simd>([x, y, z, radius, ax, ay, az, spread]: [Fw<S>; 8], point: Vw<S>, normal: Vw<S>) -> Fw<S> {
+    let offset = Vw::new(x, y, z) - point;
     let squared = offset.dot(offset).max(1e-20);
     let per_distance = squared.sqrt().recip();
-    let leaving = (radius - offset.dot(V8::new(ax, ay, az))).mul_add(per_distance, spread);
+    let leaving = (radius - offset.dot(Vw::new(ax, ay, az))).mul_add(per_distance, spread);
     let arriving = (radius + offset.dot(normal)).mul_add(per_distance, 1.0 - normal.dot(normal).round_ties_even());
     saturate(leaving) * saturate(arriving) / radius.mul_add(radius * 0.25, squared)
 }

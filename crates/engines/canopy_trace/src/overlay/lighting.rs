@@ -50,17 +50,17 @@ impl Ambience {
             wave.shadows.reset(count * scene.distant.suns.len());
             dispatch!(simd => for (first, corners) in (0..).step_by(LANES).zip(corners.chunks_mut(LANES)) {
                 let points = vectors(simd, &vertices.positions, first).transformed(&transform);
-                let mut places = view.project(points, M8::splat(simd, false));
+                let mut places = view.project(points, Mw::splat(simd, false));
                 if view.camera.projection.parallel_from.is_none() {
                     places.z = places.z.simd_gt(NEAR).select(places.z, splat(simd, f32::NAN));
                 }
-                let mut light = V8::uniform(splat(simd, 1.0));
+                let mut light = Vw::uniform(splat(simd, 1.0));
                 if !material.unlit {
                     let normals = vectors(simd, &vertices.normals, first).mapped(&to_normals).normalize();
                     light = self.at(scene, points, normals, material.translucency);
                     for sun in &scene.distant.suns {
-                        let (o, d, live) = (points, V8::splat(simd, sun.direction), first_lanes(simd, corners.len()));
-                        let lit = V8::splat(simd, sun.irradiance) * response(normals, d, material.translucency);
+                        let (o, d, live) = (points, Vw::splat(simd, sun.direction), first_lanes(simd, corners.len()));
+                        let lit = Vw::splat(simd, sun.irradiance) * response(normals, d, material.translucency);
                         // A ghost lies partly inside what it follows, so nothing may shadow it.
                         let limit = splat(simd, if overlay.beneath.is_empty() { FAR } else { 0.0 });
                         let vertex = (lane_indices(simd) + first as u32).bitcast();
@@ -74,7 +74,7 @@ impl Ambience {
             wave.hits.find::<{ query::SHADOW }>(scene, Rays::new(&wave.shadows, 0));
             dispatch!(simd => for start in wave.shadows.groups() {
                 let (([.., vertex, r, g, b], live), (open, tint)) = (wave.shadows.get::<_, 11>(simd, start), wave.hits.passed(simd, start));
-                sunlight.extend(set_lanes(live & open).map(|lane| (vertex[lane].to_bits() as usize, V8::new(r, g, b).lane(lane) * tint.lane(lane))));
+                sunlight.extend(set_lanes(live & open).map(|lane| (vertex[lane].to_bits() as usize, Vw::new(r, g, b).lane(lane) * tint.lane(lane))));
             });
         });
         sunlight.into_iter().for_each(|(vertex, light)| corners[vertex].colour += light.extend(0.0));
@@ -87,13 +87,13 @@ impl Ambience {
 
     /// What a white surface sends back of all the light but the suns'.
     #[inline(always)]
-    fn at<S: Simd>(&self, scene: &Scene, points: V8<S>, normals: V8<S>, translucency: f32) -> V8<S> {
-        let (simd, mut light) = (points.x.simd, V8::zero(points.x.simd));
+    fn at<S: Simd>(&self, scene: &Scene, points: Vw<S>, normals: Vw<S>, translucency: f32) -> Vw<S> {
+        let (simd, mut light) = (points.x.simd, Vw::zero(points.x.simd));
         let unknown = (1.0 - normals.dot(normals)) * (1.0 / 3.0);
         for ([negative, positive], along) in self.0.into_iter().zip(normals.to_array()) {
             let facing = along.simd_gt(0.0).select(splat(simd, 1.0 - translucency), splat(simd, translucency));
-            light = V8::splat(simd, negative)
-                .lerp(V8::splat(simd, positive), facing)
+            light = Vw::splat(simd, negative)
+                .lerp(Vw::splat(simd, positive), facing)
                 .mul_add(along.mul_add(along, unknown), light);
         }
         for lamp in scene.lamps.iter().take(LAMPS) {
@@ -106,15 +106,15 @@ impl Ambience {
 
 /// Lambert's law on both sides. A vertex with no normal takes a sphere's mean.
 #[inline(always)]
-fn response<S: Simd>(normals: V8<S>, towards: V8<S>, translucency: f32) -> F8<S> {
+fn response<S: Simd>(normals: Vw<S>, towards: Vw<S>, translucency: f32) -> Fw<S> {
     let cosine = normals.dot(towards);
     ((cosine * (1.0 - translucency)).max(cosine * -translucency) + (1.0 - normals.dot(normals)) * 0.25) * FRAC_1_PI
 }
 
-/// Eight vectors of a list, with zero past its end.
+/// Sixteen vectors of a list, with zero past its end.
 #[inline(always)]
-fn vectors<S: Simd>(simd: S, list: &[Vec3], first: usize) -> V8<S> {
-    let mut wide = V8::zero(simd);
+fn vectors<S: Simd>(simd: S, list: &[Vec3], first: usize) -> Vw<S> {
+    let mut wide = Vw::zero(simd);
     for (lane, vector) in list.iter().skip(first).take(LANES).enumerate() {
         wide.set_lane(lane, *vector);
     }

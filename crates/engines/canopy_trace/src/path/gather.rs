@@ -10,7 +10,6 @@ use crate::{
     bsdf::Bsdf,
     sampler::{Basis, Purpose, Sampler, on_circle, pixel_keys},
     scene::{Scene, flag},
-    stream::each,
     surface::Surface,
 };
 
@@ -73,19 +72,19 @@ impl Layer {
     }
 }
 
-/// Sorts the light that eight points scatter into layers. A non-metal's sheen is grey whatever its
+/// Sorts the light that sixteen points scatter into layers. A non-metal's sheen is grey whatever its
 /// colour, so it stays in the layer that it was in.
 pub struct Sorting<S: Simd> {
     /// The paths' pixels as they are, and once the surface's colour has tinted them.
-    pixels: [U8<S>; 2],
+    pixels: [Uw<S>; 2],
     /// 0 off every axis.
-    nonmetal: F8<S>,
-    numbers: [F8<S>; 2],
+    nonmetal: Fw<S>,
+    numbers: [Fw<S>; 2],
 }
 
 impl<S: Simd> Sorting<S> {
     #[inline(always)]
-    pub fn new(pixel: U8<S>, flags: U8<S>, metallic: F8<S>, numbers: [F8<S>; 2]) -> Self {
+    pub fn new(pixel: Uw<S>, flags: Uw<S>, metallic: Fw<S>, numbers: [Fw<S>; 2]) -> Self {
         let axis = (flags >> flag::AXIS_SHIFT) & 255;
         let tinted = pixel.simd_lt(WAVE as u32).select(pixel + axis * (2 * WAVE as u32), pixel | WAVE as u32);
         let plain = axis.simd_eq(0);
@@ -94,11 +93,11 @@ impl<S: Simd> Sorting<S> {
 
     /// Picks the sheen or the rest of a weight, by one of its two numbers, and gives that part's pixel.
     #[inline(always)]
-    pub fn sort(&self, number: usize, weight: V8<S>, specular_share: F8<S>) -> (V8<S>, U8<S>) {
-        let (chance, grey) = (specular_share * self.nonmetal, V8::uniform(weight.element_sum() * (1.0 / 3.0)));
-        let rest = grey.mul_add(-chance, weight).max(V8::zero(chance.simd)) / (1.0 - chance).max(1e-6);
+    pub fn sort(&self, number: usize, weight: Vw<S>, specular_share: Fw<S>) -> (Vw<S>, Uw<S>) {
+        let (chance, grey) = (specular_share * self.nonmetal, Vw::uniform(weight.element_sum() * (1.0 / 3.0)));
+        let rest = grey.mul_add(-chance, weight).max(Vw::zero(chance.simd)) / (1.0 - chance).max(1e-6);
         let sheen = self.numbers[number].simd_lt(chance);
-        (V8::select(sheen, grey, rest), sheen.select(self.pixels[0], self.pixels[1]))
+        (Vw::select(sheen, grey, rest), sheen.select(self.pixels[0], self.pixels[1]))
     }
 }
 
@@ -139,7 +138,7 @@ impl Gather<'_> {
                 let group = pick(eyes, pixel);
                 let key = keys(simd, each!(group, eye => eye.texel));
                 let [u, v] = stage.dice.pair(key, Purpose::Scatter);
-                let sine = u.sqrt() * F8::load_array(simd, each!(group, eye => eye.spread));
+                let sine = u.sqrt() * Fw::load_array(simd, each!(group, eye => eye.spread));
                 let direction = Basis::around(vectors(simd, each!(group, eye => eye.direction)))
                     .to_world(on_circle(sine, v, saturate(1.0 - sine * sine).sqrt()));
                 let origin = vectors(simd, each!(group, eye => eye.position)) - self.scene.origin;
@@ -175,11 +174,11 @@ impl Gather<'_> {
 
 impl Wave {
     #[inline(always)]
-    fn leave_sites<S: Simd>(&mut self, stage: &Stage, sites: [&Site; LANES], pixel: U8<S>, live: M8<S>) {
+    fn leave_sites<S: Simd>(&mut self, stage: &Stage, sites: [&Site; LANES], pixel: Uw<S>, live: Mw<S>) {
         let (simd, scene) = (pixel.simd, stage.scene);
         let (instance, triangle) = (
-            U8::load_array(simd, each!(sites, site => site.instance)),
-            U8::load_array(simd, each!(sites, site => site.triangle)),
+            Uw::load_array(simd, each!(sites, site => site.instance)),
+            Uw::load_array(simd, each!(sites, site => site.triangle)),
         );
         let (position, inwards) = (
             vectors(simd, each!(sites, site => site.position)) - scene.origin,
@@ -190,20 +189,20 @@ impl Wave {
         for (axis, number) in stage.dice.pair(key, Purpose::Pixel).into_iter().enumerate() {
             surface.position += vectors(simd, each!(sites, site => site.spread[axis])) * number.mul_sub(2.0, 1.0);
         }
-        let (path, white) = (Path::new(position, inwards, pixel, key, state::PROBE), V8::uniform(splat(simd, 1.0)));
+        let (path, white) = (Path::new(position, inwards, pixel, key, state::PROBE), Vw::uniform(splat(simd, 1.0)));
         let parts = (&surface, Basis::around(surface.shading), Bsdf::lambert(white), None);
         self.scatter(stage, &path, parts, live, splat(simd, 0.0));
     }
 }
 
 #[inline(always)]
-fn keys<S: Simd>(simd: S, texels: [[u16; 2]; LANES]) -> U8<S> {
+fn keys<S: Simd>(simd: S, texels: [[u16; 2]; LANES]) -> Uw<S> {
     let [x, y] = [each!(texels, texel => u32::from(texel[0])), each!(texels, texel => u32::from(texel[1]))];
-    pixel_keys(U8::load_array(simd, x), U8::load_array(simd, y))
+    pixel_keys(Uw::load_array(simd, x), Uw::load_array(simd, y))
 }
 
 #[inline(always)]
-fn vectors<S: Simd>(simd: S, all: [Vec3; LANES]) -> V8<S> {
+fn vectors<S: Simd>(simd: S, all: [Vec3; LANES]) -> Vw<S> {
     let [x, y, z] = [each!(all, one => one.x), each!(all, one => one.y), each!(all, one => one.z)];
-    V8::new(F8::load_array(simd, x), F8::load_array(simd, y), F8::load_array(simd, z))
+    Vw::new(Fw::load_array(simd, x), Fw::load_array(simd, y), Fw::load_array(simd, z))
 }

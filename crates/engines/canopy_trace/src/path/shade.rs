@@ -10,7 +10,6 @@ use crate::{
     mesh::Focus,
     sampler::{Basis, Purpose, power_heuristic},
     scene::flag,
-    stream::each,
     surface::Surface,
 };
 
@@ -23,23 +22,23 @@ const BLURRED_DETAIL: f32 = 1.0 / 64.0;
 /// Russian roulette spares a path with this throughput, and thins out darker ones.
 const SURVIVAL: f32 = 0.4;
 
-/// Eight points that scatter light.
+/// Sixteen points that scatter light.
 struct Vertex<'a, S: Simd> {
     surface: &'a Surface<'a, S>,
     basis: Basis<S>,
     bsdf: Bsdf<S>,
     /// What the light tree is given.
-    normal: V8<S>,
+    normal: Vw<S>,
     /// Where the path has a bounce left.
-    live: M8<S>,
+    live: Mw<S>,
     sorting: Option<Sorting<S>>,
 }
 
 impl Wave {
     #[inline(always)]
-    pub(super) fn shade<S: Simd>(&mut self, simd: S, stage: &Stage, (fields, live): ([F8<S>; FIELDS + 2], M8<S>)) {
+    pub(super) fn shade<S: Simd>(&mut self, simd: S, stage: &Stage, (fields, live): ([Fw<S>; FIELDS + 2], Mw<S>)) {
         let (mut path, scene) = (Path::from_fields(&fields), stage.scene);
-        let (distance, instance, triangle): (F8<S>, U8<S>, U8<S>) =
+        let (distance, instance, triangle): (Fw<S>, Uw<S>, Uw<S>) =
             (fields[6], fields[FIELDS].bitcast(), fields[FIELDS + 1].bitcast());
         let live = live & !instance.simd_eq(MISS);
         let mut surface =
@@ -63,10 +62,10 @@ impl Wave {
             Some([row, [index, r, g, b, ..]]) => {
                 let leaving = surface.back & index.simd_gt(0.0);
                 if leaving.any_true() {
-                    path.throughput *= (V8::new(r, g, b) * masked(leaving, -distance)).exp();
+                    path.throughput *= (Vw::new(r, g, b) * masked(leaving, -distance)).exp();
                 }
                 let (view, least) = (basis.to_local(-path.direction), masked(blurred, splat(simd, CAUSTIC_ALPHA)));
-                let view = V8 { z: view.z.max(1e-4), ..view };
+                let view = Vw { z: view.z.max(1e-4), ..view };
                 (Bsdf::layered(looks.base, looks.metallic, row, index, view, surface.back, least), row[0])
             }
             None => (Bsdf::lambert(looks.base), splat(simd, 1.0)),
@@ -101,15 +100,15 @@ impl Wave {
         self.scatter(stage, &path, (&surface, basis, bsdf, sorting), live, distance);
     }
 
-    /// Queues the shadow rays and the bounces of eight points.
+    /// Queues the shadow rays and the bounces of sixteen points.
     #[inline(always)]
     pub(super) fn scatter<S: Simd>(
         &mut self,
         stage: &Stage,
         path: &Path<S>,
         (surface, basis, bsdf, sorting): (&Surface<S>, Basis<S>, Bsdf<S>, Option<Sorting<S>>),
-        live: M8<S>,
-        distance: F8<S>,
+        live: Mw<S>,
+        distance: Fw<S>,
     ) {
         let normal = surface.shading.masked(!bsdf.transmits());
         let lively = live & path.bounces().simd_lt(stage.transport.bounces as i32);
@@ -123,16 +122,16 @@ impl Wave {
     }
 
     #[inline(always)]
-    fn record<S: Simd>(&mut self, surface: &Surface<S>, bsdf: &Bsdf<S>, roughness: F8<S>, pixel: usize, hit: M8<S>) {
+    fn record<S: Simd>(&mut self, surface: &Surface<S>, bsdf: &Bsdf<S>, roughness: Fw<S>, pixel: usize, hit: Mw<S>) {
         let (simd, guides) = (roughness.simd, &mut self.guides[pixel / LANES]);
         let (albedo, gloss) = bsdf.guides(roughness);
-        guides.albedo = pack(V8::select(hit, albedo, V8::uniform(splat(simd, 1.0))));
+        guides.albedo = pack(Vw::select(hit, albedo, Vw::uniform(splat(simd, 1.0))));
         guides.normal = pack(surface.shading.masked(hit));
         guides.gloss = masked(hit, gloss).to_array();
-        guides.position = pack(V8::select(hit, surface.position, super::unpack(simd, &guides.position)));
+        guides.position = pack(Vw::select(hit, surface.position, super::unpack(simd, &guides.position)));
         guides.shift = pack(surface.shift(hit));
-        let objects = U8::load_array(simd, each!(surface.placed, placed => placed.source.object));
-        guides.object = hit.select(objects, U8::splat(simd, canopy_image::NO_OBJECT)).to_array();
+        let objects = Uw::load_array(simd, each!(surface.placed, placed => placed.source.object));
+        guides.object = hit.select(objects, Uw::splat(simd, canopy_image::NO_OBJECT)).to_array();
     }
 
     /// Queues a shadow ray to each sun, to the sky's peaks, and to one of the other lights.
@@ -175,11 +174,15 @@ impl Wave {
             // Near the terminator, the ray leaves from the curved surface, so that facets cast no shadows.
             let (front, height) = (local.z.simd_gt(0.0), surface.geometric.dot(direction));
             let grazing = surface.bulge.mul_add(saturate(1.0 - height * 4.0), lifted);
-            let origin = V8::select(front, grazing, surface.geometric.mul_add(-surface.clearance, surface.position));
+            let origin = Vw::select(front, grazing, surface.geometric.mul_add(-surface.clearance, surface.position));
             distance -= (origin - lifted).length() * 4.0;
             for cloud in &scene.clouds {
                 light *= match source {
-                    0 if suns > 0 => cloud.sun_shadow(origin, wanted),
+                    0 if suns > 0 => cloud.sun_shadow(
+                        origin,
+                        wanted,
+                        self.footprint.is_some() && (has_bits(path.state, state::BLURRED) | !wanted).all_true(),
+                    ),
                     _ => cloud.shadow(
                         origin,
                         direction,
@@ -196,12 +199,12 @@ impl Wave {
 
     /// Queues the paths that go on. One without a bounce left may still pass a clear pane.
     #[inline(always)]
-    fn bounce<S: Simd>(&mut self, stage: &Stage, path: &Path<S>, vertex: &Vertex<S>, hit: M8<S>, distance: F8<S>) {
+    fn bounce<S: Simd>(&mut self, stage: &Stage, path: &Path<S>, vertex: &Vertex<S>, hit: Mw<S>, distance: Fw<S>) {
         let (simd, surface) = (distance.simd, vertex.surface);
         let [choice, roulette] = stage.dice.pair(path.key, Purpose::Choice);
         let bounce = vertex.bsdf.sample(choice, stage.dice.pair(path.key, Purpose::Scatter));
         let (straight, through) = (bounce.straight, bounce.direction.z.simd_lt(0.0));
-        let side = V8::select(through, -surface.geometric, surface.geometric);
+        let side = Vw::select(through, -surface.geometric, surface.geometric);
         let direction = vertex.basis.to_world(bounce.direction);
         // A shading normal can send a ray into its own triangle. Mirroring it there keeps its energy.
         let direction = side.mul_add(direction.dot(side).min(0.0) * -2.0, direction);
@@ -220,10 +223,10 @@ impl Wave {
         let survival = thinned.select((throughput.max_element() * (1.0 / SURVIVAL)).min(1.0), splat(simd, 1.0));
         let next = Path {
             origin: side.mul_add(surface.clearance, surface.position),
-            direction: V8::select(straight, path.direction, direction),
+            direction: Vw::select(straight, path.direction, direction),
             throughput: throughput / survival.max(1e-20),
             density: straight.select(path.density, bounce.density),
-            normal: V8::select(straight, path.normal, vertex.normal),
+            normal: Vw::select(straight, path.normal, vertex.normal),
             travelled: masked(straight, path.travelled + distance),
             state: straight.select(path.state, state),
             glow: straight.select(path.glow, bounce.specular_share),

@@ -14,7 +14,7 @@ use canopy_math::{
 use glam::{UVec3, Vec3};
 use rayon::prelude::*;
 
-use super::{Cloud, Voxel};
+use super::{BLOCK, Cloud, Voxel};
 use crate::{
     Lamp, Scene, Transport,
     intersect::{Rays, query},
@@ -47,7 +47,7 @@ struct Lighting<'a> {
 }
 
 impl Cloud {
-    pub fn illuminate(&mut self, scene: &Scene) {
+    pub fn illuminate(&mut self, scene: &Scene, old: Option<Self>) {
         let sweep = || scene.distant.suns.first().map(|sun| (sun.direction, self.sweep(sun.direction)));
         let (sun, probes) = rayon::join(sweep, || self.probe(scene));
         self.sun = sun;
@@ -60,10 +60,15 @@ impl Cloud {
             sums_z: sums(&self.extinction.values, area, usize::MAX),
         };
         let (mut voxels, mut occupied) =
-            (bytemuck::zeroed_vec(self.extinction.values.len() + 1), vec![false; self.extinction.values.len()]);
+            (old.map(|old| old.voxels).unwrap_or_default(), vec![false; self.extinction.values.len()]);
+        voxels.resize(occupied.len() + 1, Voxel::default());
+        voxels[occupied.len()] = Voxel::default();
         let slices = voxels.par_chunks_mut(area).zip(occupied.par_chunks_mut(area)).enumerate();
         slices.for_each(|(z, (voxels, occupied))| Wave::with(|wave| lighting.light_slice(wave, z, voxels, occupied)));
-        (self.voxels, self.clearance) = (voxels, clearance(occupied, [1, self.size().x as usize, area]));
+        let strides = [1, self.size().x as usize, area];
+        (self.blocks, self.clearance) =
+            rayon::join(|| blocks(self.size(), &voxels, &occupied), || clearance(&occupied, strides));
+        self.voxels = voxels;
         if let Some(mut splats) = self.splats.take() {
             splats.fill(self);
             self.splats = Some(splats);
@@ -144,9 +149,25 @@ impl Cloud {
     }
 }
 
+/// [`Cloud::blocks`], from the voxels and which of them hold gas.
+fn blocks(size: UVec3, voxels: &[Voxel], occupied: &[bool]) -> Vec<Voxel> {
+    let count = size.map(|length| length.div_ceil(BLOCK));
+    let mut blocks: Vec<Voxel> = bytemuck::zeroed_vec(count.element_product() as usize);
+    let rows = voxels.chunks(size.x as usize).zip(occupied.chunks(size.x as usize)).zip(cells(size.with_x(1)));
+    dispatch!(simd => for ((voxels, occupied), row) in rows {
+        let first = ((row.z / BLOCK * count.y + row.y / BLOCK) * count.x) as usize;
+        for (x, voxel) in voxels.iter().enumerate().filter(|(x, _)| occupied[*x]) {
+            let Voxel(mean) = &mut blocks[first + x / BLOCK as usize];
+            *mean = Record::load_array(simd, voxel.0).mul_add((BLOCK as f32).powi(-3), Record::load_array(simd, *mean)).to_array();
+        }
+    });
+    blocks
+}
+
 /// [`Cloud::clearance`], from the cells that hold gas. Rows run into each other, which errs on the safe side.
-fn clearance(mut near: Vec<bool>, strides: [usize; 3]) -> Vec<u8> {
-    let (mut before, mut clearance) = (near.clone(), vec![0; near.len()]);
+fn clearance(occupied: &[bool], strides: [usize; 3]) -> Vec<u8> {
+    let (mut near, mut before, mut clearance) =
+        (occupied.to_vec(), occupied.to_vec(), vec![0; occupied.len().next_multiple_of(4)]);
     for (growth, reached) in [(0, 1), (1, 2), (2, 4), (4, 8)] {
         for stride in strides {
             before.copy_from_slice(&near);
@@ -164,7 +185,10 @@ fn sums(values: &[f32], step: usize, period: usize) -> Vec<f32> {
     let mut sums = values.to_vec();
     for run in sums.chunks_mut(period) {
         if step == 1 {
-            (1..run.len()).for_each(|index| run[index] += run[index - 1]);
+            run.iter_mut().fold(0.0, |before, sum| {
+                *sum += before;
+                *sum
+            });
         } else {
             for start in (step..run.len()).step_by(step) {
                 let (done, rest) = run.split_at_mut(start);
@@ -175,30 +199,42 @@ fn sums(values: &[f32], step: usize, period: usize) -> Vec<f32> {
     sums
 }
 
-/// Eight cells of a slice that hold gas.
+/// Sixteen cells of a slice that hold gas.
 struct Cells<S: Simd> {
     /// Their places in the slice and in the grid.
-    in_slice: U8<S>,
-    index: U8<S>,
-    grid: V8<S>,
-    extinction: F8<S>,
-    albedo: V8<S>,
+    in_slice: Uw<S>,
+    index: Uw<S>,
+    grid: Vw<S>,
+    extinction: Fw<S>,
+    albedo: Vw<S>,
 }
 
 impl Lighting<'_> {
     fn light_slice(&self, wave: &mut Wave, z: usize, voxels: &mut [Voxel], occupied: &mut [bool]) {
         let (cloud, area) = (self.cloud, voxels.len());
+        voxels.fill(Voxel::default());
         for grid in std::iter::once(&cloud.extinction).chain(cloud.emission.iter().flatten()) {
             occupied.iter_mut().zip(&grid.values[z * area..]).for_each(|(any, &value)| *any |= value > 0.0);
         }
-        let mut filled: Vec<u32> = (0..area as u32).filter(|&place| occupied[place as usize]).collect();
+        // Bands of four rows, column by column: a group's shadow rays then start close together.
+        let (width, mut filled, mut count) = (cloud.size().x as usize, vec![0; area + LANES], 0);
+        for (band, rows) in
+            occupied.chunks(4 * width).enumerate().filter(|(_, rows)| rows.iter().fold(false, |any, one| any | one))
+        {
+            for x in 0..width {
+                for place in (x..rows.len()).step_by(width) {
+                    filled[count] = (band * 4 * width + place) as u32;
+                    count += usize::from(rows[place]);
+                }
+            }
+        }
+        filled.truncate(count);
         let Some(&last) = filled.last() else { return };
-        let count = filled.len();
         filled.resize(count.next_multiple_of(LANES), last);
-        let (slice, width) = (&cloud.extinction.values[z * area..][..area], cloud.size().x as usize);
+        let slice = &cloud.extinction.values[z * area..][..area];
         let sums = [sums(slice, 1, width), sums(slice, width, area)];
         dispatch!(simd => for group in filled.chunks(LANES) {
-            let rows = transpose(self.surround(&self.cells(U8::from_slice(simd, group), z), &sums));
+            let rows = rows8(self.surround(&self.cells(Uw::from_slice(simd, group), z), &sums));
             for (&place, row) in group.iter().zip(rows) {
                 voxels[place as usize].0 = row.to_array();
             }
@@ -207,39 +243,39 @@ impl Lighting<'_> {
             let swept = number == 0 && cloud.sun.is_some();
             wave.shadows.reset(count);
             dispatch!(simd => for (start, group) in (0..).step_by(LANES).zip(filled.chunks(LANES)) {
-                let fields = self.aim(&self.cells(U8::from_slice(simd, group), z), beam, swept);
+                let fields = self.aim(&self.cells(Uw::from_slice(simd, group), z), beam, swept);
                 wave.shadows.push(first_lanes(simd, count - start) & (fields[8] + fields[9] + fields[10]).simd_gt(0.0), fields);
             });
             wave.hits.find::<{ query::SHADOW }>(self.scene, Rays::new(&wave.shadows, 0).coherent(true));
             dispatch!(simd => for start in wave.shadows.groups() {
                 let ([.., place, r, g, b], live) = wave.shadows.get::<_, 11>(simd, start);
                 let (open, tint) = wave.hits.passed(simd, start);
-                let rows = transpose(self.scatter(place.bitcast(), z, V8::new(r, g, b) * tint, swept));
+                let rows = rows8(self.scatter(place.bitcast(), z, Vw::new(r, g, b) * tint, swept));
                 for lane in set_lanes(live & open) {
                     let voxel = &mut voxels[place[lane].to_bits() as usize].0;
-                    *voxel = (F8::load_array(simd, *voxel) + rows[lane]).to_array();
+                    *voxel = (Record::load_array(simd, *voxel) + rows[lane]).to_array();
                 }
             });
         }
     }
 
     #[inline(always)]
-    fn cells<S: Simd>(&self, in_slice: U8<S>, z: usize) -> Cells<S> {
+    fn cells<S: Simd>(&self, in_slice: Uw<S>, z: usize) -> Cells<S> {
         let (simd, size) = (in_slice.simd, self.cloud.size());
-        let place = in_slice.cast_signed().to_float::<F8<S>>() + 0.5;
+        let place = in_slice.cast_signed().to_float::<Fw<S>>() + 0.5;
         let y = (place / size.x as f32).trunc();
         let index = in_slice + z as u32 * size.x * size.y;
         let albedo = match &self.cloud.albedo {
-            Albedo::Uniform(colour) => V8::splat(simd, *colour),
+            Albedo::Uniform(colour) => Vw::splat(simd, *colour),
             Albedo::Varying(grids) => gather3(grids, index),
         };
-        let grid = V8::new(y.mul_add(-(size.x as f32), place), y + 0.5, splat(simd, z as f32 + 0.5));
+        let grid = Vw::new(y.mul_add(-(size.x as f32), place), y + 0.5, splat(simd, z as f32 + 0.5));
         Cells { in_slice, index, grid, extinction: gather(&self.cloud.extinction.values, index), albedo }
     }
 
     /// The voxels with their emission, and the light from all around.
     #[inline(always)]
-    fn surround<S: Simd>(&self, cells: &Cells<S>, [sums_x, sums_y]: &[Vec<f32>; 2]) -> [F8<S>; 8] {
+    fn surround<S: Simd>(&self, cells: &Cells<S>, [sums_x, sums_y]: &[Vec<f32>; 2]) -> [Fw<S>; 8] {
         let (simd, cloud, size) = (cells.index.simd, self.cloud, self.cloud.size());
         let (x, area) = (to_index(cells.grid.x), size.x * size.y);
         let lines = [
@@ -259,22 +295,23 @@ impl Lighting<'_> {
         let (from_below, from_above) = (open[1][0].mul_add(0.25, sides), open[1][1].mul_add(0.25, sides));
 
         let place = (cells.grid - cloud.whole[0]) * (PROBES as f32 / (cloud.whole[1] - cloud.whole[0])) - 0.5;
-        let place = place.max(V8::zero(simd)).min(V8::uniform(splat(simd, PROBES as f32 - 1.0)));
-        let mut light = V8::zero(simd);
+        let place = place.max(Vw::zero(simd)).min(Vw::uniform(splat(simd, PROBES as f32 - 1.0)));
+        let mut light = Vw::zero(simd);
         let (low, t) =
             (place.z[0].min(PROBES as f32 - 2.0) as usize, place.z[0] - place.z[0].min(PROBES as f32 - 2.0).trunc());
         let layers = &self.probes[low * (PROBES * PROBES) as usize..];
         for probe in 0..PROBES * PROBES {
             let (near, far) = (&layers[probe as usize], &layers[(probe + PROBES * PROBES) as usize]);
-            let row = lerp(F8::load_array_ref(simd, near), F8::load_array_ref(simd, far), splat(simd, t)).to_array();
+            let near = Record::load_array_ref(simd, near);
+            let row = (Record::load_array_ref(simd, far) - near).mul_add(t, near).to_array();
             let weight = saturate(1.0 - (place.x - (probe % PROBES) as f32).abs())
                 * saturate(1.0 - (place.y - (probe / PROBES) as f32).abs());
-            light = V8::splat(simd, Vec3::from_slice(&row)).mul_add(weight * from_above, light);
-            light = V8::splat(simd, Vec3::from_slice(&row[3..])).mul_add(weight * from_below, light);
+            light = Vw::splat(simd, Vec3::from_slice(&row)).mul_add(weight * from_above, light);
+            light = Vw::splat(simd, Vec3::from_slice(&row[3..])).mul_add(weight * from_below, light);
         }
         let emission = match &cloud.emission {
             Some(grids) => gather3(grids, cells.index),
-            None => V8::zero(simd),
+            None => Vw::zero(simd),
         };
         let (around, zero) = ((light * cells.albedo).mul_add(cells.extinction, emission), splat(simd, 0.0));
         [cells.extinction, around.x, around.y, around.z, zero, zero, zero, emission.luminance()]
@@ -282,11 +319,11 @@ impl Lighting<'_> {
 
     /// Shadow rays to a beam, with the irradiance that they bring.
     #[inline(always)]
-    fn aim<S: Simd>(&self, cells: &Cells<S>, beam: &Beam, swept: bool) -> [F8<S>; 11] {
+    fn aim<S: Simd>(&self, cells: &Cells<S>, beam: &Beam, swept: bool) -> [Fw<S>; 11] {
         let (simd, o) = (cells.index.simd, cells.grid.transformed(&self.cloud.from_grid));
         let (d, limit, mut light) = match beam {
             Beam::Sun { direction, irradiance } => {
-                (V8::splat(simd, *direction), splat(simd, FAR), V8::splat(simd, *irradiance))
+                (Vw::splat(simd, *direction), splat(simd, FAR), Vw::splat(simd, *irradiance))
             }
             Beam::Lamp(lamp) => {
                 let (direction, distance, irradiance) = lamp.reach(o, self.cloud.from_grid.matrix3.x_axis.length());
@@ -302,16 +339,16 @@ impl Lighting<'_> {
 
     /// What an irradiance adds to the voxels.
     #[inline(always)]
-    fn scatter<S: Simd>(&self, in_slice: U8<S>, z: usize, irradiance: V8<S>, swept: bool) -> [F8<S>; 8] {
+    fn scatter<S: Simd>(&self, in_slice: Uw<S>, z: usize, irradiance: Vw<S>, swept: bool) -> [Fw<S>; 8] {
         let (cells, zero) = (self.cells(in_slice, z), splat(in_slice.simd, 0.0));
         let scattered = irradiance * cells.albedo * cells.extinction;
-        let (mut around, mut sunlight) = (scattered * (0.25 * FRAC_1_PI), V8::uniform(zero));
+        let (mut around, mut sunlight) = (scattered * (0.25 * FRAC_1_PI), Vw::uniform(zero));
         if let Some((_, depths)) = self.cloud.sun.as_ref().filter(|_| swept) {
             let quarter = exp(gather(&depths.values, cells.index) * -0.25);
             let direct = (quarter * quarter) * (quarter * quarter);
             // One octave of multiple scattering (Wrenninge 2013), which vanishes in thin smoke.
             (around, sunlight) = (
-                around * V8::new(echo(cells.albedo.x), echo(cells.albedo.y), echo(cells.albedo.z)) * (quarter - direct),
+                around * Vw::new(echo(cells.albedo.x), echo(cells.albedo.y), echo(cells.albedo.z)) * (quarter - direct),
                 scattered * direct,
             );
         }
@@ -322,12 +359,12 @@ impl Lighting<'_> {
 /// The strength of the octave that makes a deep cloud as bright, seen from the sun, as Hapke's form of
 /// Chandrasekhar's H function says. A tenth of the light is taken to leave by a plume's sides.
 #[inline(always)]
-fn echo<S: Simd>(albedo: F8<S>) -> F8<S> {
+fn echo<S: Simd>(albedo: Fw<S>) -> Fw<S> {
     let h = 3.0 / (1.0 - albedo * 0.9).sqrt().mul_add(2.0, 1.0);
     h.mul_sub(h, 1.0) * (1.0 / 0.6)
 }
 
 #[inline(always)]
-fn gather3<S: Simd>([r, g, b]: &[Grid<f32>; 3], index: U8<S>) -> V8<S> {
-    V8::new(gather(&r.values, index), gather(&g.values, index), gather(&b.values, index))
+fn gather3<S: Simd>([r, g, b]: &[Grid<f32>; 3], index: Uw<S>) -> Vw<S> {
+    Vw::new(gather(&r.values, index), gather(&g.values, index), gather(&b.values, index))
 }

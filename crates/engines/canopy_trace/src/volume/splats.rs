@@ -40,9 +40,9 @@ impl Splats {
         let middles: Vec<Vec3> =
             cells(self.size).map(|cell| self.corner + (cell.as_vec3() + 0.5) * self.cell).collect();
         dispatch!(simd => for group in middles.chunks(LANES) {
-            let mut points = V8::zero(simd);
+            let mut points = Vw::zero(simd);
             group.iter().enumerate().for_each(|(lane, middle)| points.set_lane(lane, *middle));
-            for row in &transpose(cloud.blend(&Stencil::new(cloud.size(), points), 0xff))[..group.len()] {
+            for row in &rows8(Stencil::new(cloud.size(), points).blend(bytemuck::cast_slice(&cloud.voxels)))[..group.len()] {
                 self.voxels.push(Voxel(row.to_array()));
             }
         });
@@ -50,18 +50,18 @@ impl Splats {
 
     /// Walks the cells along each ray (Amanatides and Woo 1987), and adds each ellipsoid's interval.
     #[inline(always)]
-    pub fn cross<S: Simd>(&self, ray: &Chord<S>, limit: F8<S>, haze: &mut Haze<S>) {
-        let (simd, size) = (limit.simd, self.size.as_vec3());
+    pub fn cross<S: Simd>(&self, ray: &Chord<S>, haze: &mut Haze<S>) {
+        let (simd, size) = (ray.far.simd, self.size.as_vec3());
         let (origin, direction) = ((ray.origin - self.corner) * self.cell.recip(), ray.direction * self.cell.recip());
-        let chord = Chord::new(origin, direction, limit, [Vec3::ZERO, size]);
+        let chord = Chord::new(origin, direction, masked(ray.exists(), ray.far), [Vec3::ZERO, size]);
         let mut going = chord.exists();
         // Measuring from the point of entry keeps a far camera precise.
         let (entry, end) = (direction.mul_add(chord.near, origin), chord.far - chord.near);
         let (one, reciprocal) = (splat(simd, 1.0), direction.reciprocal());
-        let sign = V8::new(one.copysign(direction.x), one.copysign(direction.y), one.copysign(direction.z));
-        let mut cell = V8::new(entry.x.floor(), entry.y.floor(), entry.z.floor())
-            .max(V8::zero(simd))
-            .min(V8::splat(simd, size - 1.0));
+        let sign = Vw::new(one.copysign(direction.x), one.copysign(direction.y), one.copysign(direction.z));
+        let mut cell = Vw::new(entry.x.floor(), entry.y.floor(), entry.z.floor())
+            .max(Vw::zero(simd))
+            .min(Vw::splat(simd, size - 1.0));
         let per_speed_squared = direction.dot(direction).recip();
         for _ in 0..self.size.element_sum() {
             if !going.any_true() {
@@ -73,13 +73,13 @@ impl Splats {
             let half = ((RADIUS * RADIUS - miss.dot(miss)).max(0.0) * per_speed_squared).sqrt();
             let length = masked(going, ((nearest + half).min(end) - (nearest - half).max(0.0)).max(0.0));
             if length.simd_gt(0.0).any_true() {
-                let index = to_index(cell.dot(V8::splat(simd, Vec3::new(1.0, size.x, size.x * size.y))).max(0.0));
+                let index = to_index(cell.dot(Vw::splat(simd, Vec3::new(1.0, size.x, size.x * size.y))).max(0.0));
                 haze.add(columns8(simd, pick(bytemuck::cast_slice(&self.voxels), index)), length);
             }
             let exits = (to_middle + sign * 0.5) * reciprocal;
             let exit = exits.min_element();
             // A tie steps along both axes: the cell between them is touched only at its edge.
-            cell += V8::new(
+            cell += Vw::new(
                 masked(exits.x.simd_le(exit), sign.x),
                 masked(exits.y.simd_le(exit), sign.y),
                 masked(exits.z.simd_le(exit), sign.z),

@@ -19,7 +19,7 @@ const BEND: f32 = 0.7;
 /// Strokes are drawn in this many rounds, each in turn at random, so that no direction of overlap shows.
 const ROUNDS: usize = 3;
 
-/// Eight strokes, of neighbouring cells.
+/// Sixteen strokes, of neighbouring cells.
 #[derive(Clone, Copy, Default)]
 struct Strokes {
     x: [f32; LANES],
@@ -73,9 +73,9 @@ impl Layer {
         let near = &self.strokes[first.min(end) * self.groups()..end * self.groups()];
         for round in 0..ROUNDS {
             for strokes in near {
-                let distance = (F8::load_array(start.simd, strokes.y) - y).abs();
-                let due = F8::load_array(start.simd, strokes.round).simd_eq(round as f32);
-                for lane in set_lanes(due & distance.simd_lt(F8::load_array(start.simd, strokes.reach))) {
+                let distance = (Fw::load_array(start.simd, strokes.y) - y).abs();
+                let due = Fw::load_array(start.simd, strokes.round).simd_eq(round as f32);
+                for lane in set_lanes(due & distance.simd_lt(Fw::load_array(start.simd, strokes.reach))) {
                     strokes.draw(lane, start, picture, row);
                 }
             }
@@ -99,20 +99,20 @@ impl Row for StrokeRow<'_> {
 }
 
 /// Numbers from 0 to 1 that belong to a cell.
-struct Dice<S: Simd>(U8<S>);
+struct Dice<S: Simd>(Uw<S>);
 
 impl<S: Simd> Dice<S> {
     #[inline(always)]
-    fn roll(&mut self) -> F8<S> {
+    fn roll(&mut self) -> Fw<S> {
         self.0 += 0x9e37_79b9;
         let mixed = (self.0 ^ (self.0 >> 16)) * 0x21f0_aaad;
         let mixed = (mixed ^ (mixed >> 15)) * 0x735a_2d97;
-        (mixed >> 8).cast_signed().to_float::<F8<S>>() * (1.0 / 16_777_216.0)
+        (mixed >> 8).cast_signed().to_float::<Fw<S>>() * (1.0 / 16_777_216.0)
     }
 
     /// From -1 to 1.
     #[inline(always)]
-    fn either_way(&mut self) -> F8<S> {
+    fn either_way(&mut self) -> Fw<S> {
         self.roll().mul_add(2.0, -1.0)
     }
 }
@@ -127,7 +127,7 @@ fn plan<S: Simd>(
     detail: Option<f32>,
 ) -> Strokes {
     let row_seed = (cell.y as u32 * 2 + u32::from(detail.is_some())).wrapping_mul(0x85eb_ca6b);
-    let mut dice = Dice(cell.columns().to_int::<I8<S>>().cast_unsigned() * 0x2c1b_3c6d + row_seed);
+    let mut dice = Dice(cell.columns().to_int::<Iw<S>>().cast_unsigned() * 0x2c1b_3c6d + row_seed);
     let x = (cell.columns() + dice.roll()) * (width * SPACING);
     let y = (dice.roll() + cell.y as f32) * (width * SPACING);
     let [across, down, both] = flow.sample(x, y).to_array();
@@ -156,9 +156,9 @@ fn plan<S: Simd>(
     let reach = (half_length * sin.abs()) + half_width * (bend.abs() + 1.0) * cos;
 
     let subject = colour.sample(x, y);
-    let warmth = V8::splat(cell.simd, Vec3::new(0.09, 0.0, -0.11)) * dice.either_way();
-    let tint = V8::splat(cell.simd, Vec3::new(-0.04, 0.03, -0.04)) * dice.either_way();
-    let stray = warmth + tint + V8::uniform(dice.either_way() * 0.11);
+    let warmth = Vw::splat(cell.simd, Vec3::new(0.09, 0.0, -0.11)) * dice.either_way();
+    let tint = Vw::splat(cell.simd, Vec3::new(-0.04, 0.03, -0.04)) * dice.either_way();
+    let stray = warmth + tint + Vw::uniform(dice.either_way() * 0.11);
     let mixed = subject * (stray * look.variation + 1.0);
     Strokes {
         x: x.to_array(),
@@ -198,8 +198,8 @@ impl Strokes {
         let left = (middle + (ends.0 - ends.1).max(sides.0 - sides.1) + 1.0) as i32;
         let right = (middle + (ends.0 + ends.1).min(sides.0 + sides.1) + 1.0) as i32;
 
-        let subject = V8::splat(start.simd, Vec3::from_array(self.subject.each_ref().map(|channel| channel[lane])));
-        let paint = V8::splat(start.simd, Vec3::from_array(self.paint.each_ref().map(|channel| channel[lane])));
+        let subject = Vw::splat(start.simd, Vec3::from_array(self.subject.each_ref().map(|channel| channel[lane])));
+        let paint = Vw::splat(start.simd, Vec3::from_array(self.paint.each_ref().map(|channel| channel[lane])));
         // No more bristles than the pixels can show.
         let bristles = (half_width * 0.3).min(2.6) * (0.7 + 0.3 * self.phase[lane]);
         for x in (left.max(0)..right.min(start.size.x as i32)).step_by(LANES) {
