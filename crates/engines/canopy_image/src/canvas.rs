@@ -23,16 +23,23 @@ impl<const N: usize> Canvas<N> {
         self.size
     }
 
+    fn resize(&mut self, size: UVec2) -> &mut [f32] {
+        (self.size, self.stride) = (size, (size.x as usize).next_multiple_of(LANES) + 2 * LANES);
+        self.blocks.resize(self.stride / LANES * N * size.y as usize, Line::default());
+        bytemuck::cast_slice_mut(&mut self.blocks)
+    }
+
     /// The rows, to be overwritten, after giving the canvas this size.
     pub fn rows(&mut self, size: UVec2) -> impl IndexedParallelIterator<Item = CanvasRow<'_, N>> {
-        let (width, stride) = (size.x as usize, (size.x as usize).next_multiple_of(LANES) + 2 * LANES);
-        self.blocks.resize(stride / LANES * N * size.y as usize, Line::default());
-        (self.size, self.stride) = (size, stride);
-        bytemuck::cast_slice_mut(&mut self.blocks).par_chunks_mut(N * stride).map(move |lines| CanvasRow {
-            lines,
-            width,
-            stride,
-        })
+        let (width, length) = (size.x as usize, self.resize(size).len() / size.y.max(1) as usize);
+        let rows = bytemuck::cast_slice_mut(&mut self.blocks).par_chunks_mut(length.max(1));
+        rows.map(move |lines| CanvasRow { lines, width })
+    }
+
+    /// One of the [`rows`](Self::rows).
+    pub fn row(&mut self, size: UVec2, y: u32) -> CanvasRow<'_, N> {
+        let length = self.resize(size).len() / size.y as usize;
+        CanvasRow { lines: &mut self.resize(size)[y as usize * length..][..length], width: size.x as usize }
     }
 
     /// The canvas's pixels at a span's position.
@@ -41,22 +48,34 @@ impl<const N: usize> Canvas<N> {
     /// If the canvas is empty.
     #[inline(always)]
     pub fn at<S: Simd>(&self, span: Span<S>) -> Tap<'_, S, N> {
-        let row = span.y.min(self.size.y as i32 - 1).max(0) as usize;
-        let column = ((span.x + LANES as i32).max(0) as usize).min(self.stride - LANES);
-        let start = row * N * self.stride + column;
+        self.tap(span, ((span.x + LANES as i32).max(0) as usize).min(self.stride - LANES))
+    }
+
+    /// [`at`](Self::at) a span of the image that is moved sideways by up to sixteen pixels. All such
+    /// reads share their arithmetic.
+    #[inline(always)]
+    pub fn beside<S: Simd>(&self, span: Span<S>, dx: i32) -> Tap<'_, S, N> {
+        assert!(dx.unsigned_abs() as usize <= LANES && self.stride >= 3 * LANES);
+        self.tap(span, (span.x as u32 as usize).min(self.stride - 3 * LANES) + (LANES as i32 + dx) as usize)
+    }
+
+    /// `column` must be at most `stride - LANES`.
+    #[inline(always)]
+    fn tap<S: Simd>(&self, span: Span<S>, column: usize) -> Tap<'_, S, N> {
+        let start = span.y.min(self.size.y as i32 - 1).max(0) as usize * N * self.stride + column;
         assert!(self.size.y > 0, "the canvas is empty");
-        // SAFETY: `rows` made `size.y` rows of `N * stride` floats. The row is held below `size.y`, and
-        // the column to `stride - LANES`. These checks were a third of a filter's instructions.
+        // SAFETY: `resize` made `size.y` rows of `N * stride` floats. The row is held below `size.y`, and both
+        // callers hold the column to `stride - LANES`. These checks were a third of a filter's instructions.
         let values = unsafe { self.values().get_unchecked(start..start + (N - 1) * self.stride + LANES) };
         Tap { simd: span.simd, values, stride: self.stride }
     }
 
-    /// Fetches the pixels this many rows below a span. Lines are too short for the processor to see them coming.
+    /// Fetches some channels this many rows below a span. Lines are too short for the processor to see them coming.
     #[inline(always)]
-    pub fn expect<S: Simd>(&self, span: Span<S>, rows: i32) {
+    pub fn expect<S: Simd>(&self, span: Span<S>, rows: i32, channels: impl IntoIterator<Item = usize>) {
         let first =
             self.values().as_ptr().wrapping_add((span.y + rows) as usize * N * self.stride + span.x as usize + LANES);
-        for channel in 0..N {
+        for channel in channels {
             prefetch(first.wrapping_add(channel * self.stride));
         }
     }
@@ -162,27 +181,42 @@ impl<S: Simd, const N: usize> Tap<'_, S, N> {
 pub(crate) struct CanvasRow<'a, const N: usize> {
     lines: &'a mut [f32],
     width: usize,
-    stride: usize,
 }
 
 impl<const N: usize> CanvasRow<'_, N> {
+    #[inline(always)]
+    fn stride(&self) -> usize {
+        self.lines.len() / N
+    }
+
+    /// One channel of the span that starts at any column of the image.
+    #[inline(always)]
+    fn span(&mut self, x: usize, channel: usize) -> &mut [f32] {
+        let stride = self.stride();
+        assert!(channel < N && stride.checked_sub(2 * LANES).is_some_and(|last| x <= last));
+        let start = channel * stride + LANES + x;
+        // SAFETY: the span ends within line `channel`, of `N` lines. The check is the same for every channel.
+        unsafe { self.lines.get_unchecked_mut(start..start + LANES) }
+    }
+
     /// Moves the span that starts at any column of the image towards `value`, by `amount`.
     #[inline(always)]
     pub fn blend<S: Simd>(&mut self, x: usize, value: [Fw<S>; N], amount: Fw<S>) {
         for (channel, value) in value.into_iter().enumerate() {
-            let start = channel * self.stride + LANES + x;
-            store(lerp(load(amount.simd, self.lines, start), value, amount), self.lines, start);
+            let span = self.span(x, channel);
+            lerp(Fw::from_slice(amount.simd, span), value, amount).store_slice(span);
         }
     }
 
     /// Repeats the row's end pixels into its margins.
     #[inline(always)]
     pub fn fill_margins(&mut self) {
-        for line in self.lines.chunks_exact_mut(self.stride) {
+        let stride = self.stride();
+        for line in self.lines.chunks_exact_mut(stride) {
             let (first, last) = ([line[LANES]; LANES], [line[LANES + self.width - 1]; LANES]);
             line[..LANES].copy_from_slice(&first);
             line[LANES + self.width..][..LANES].copy_from_slice(&last);
-            line[self.stride - LANES..].copy_from_slice(&last);
+            line[stride - LANES..].copy_from_slice(&last);
         }
     }
 }
@@ -192,9 +226,11 @@ impl<const N: usize> Row for CanvasRow<'_, N> {
 
     #[inline(always)]
     fn put<S: Simd>(&mut self, x: usize, value: [Fw<S>; N]) {
+        let row = self.lines.len();
         for (channel, value) in value.into_iter().enumerate() {
-            prefetch(self.lines.as_ptr().wrapping_add((N + channel) * self.stride + LANES + x));
-            store(value, self.lines, channel * self.stride + LANES + x);
+            let span = self.span(x, channel);
+            prefetch(span.as_ptr().wrapping_add(row));
+            value.store_slice(span);
         }
         if x + LANES >= self.width {
             self.fill_margins();

@@ -7,6 +7,7 @@ mod denoise;
 mod history;
 #[cfg(test)]
 mod tests;
+mod window;
 
 use canopy_math::wide::*;
 use glam::Vec3;
@@ -19,7 +20,7 @@ pub use self::{
 use crate::{
     Frame, NO_OBJECT, Rgb,
     canvas::{Canvas, Tap},
-    span::{Span, paint, tamed},
+    span::{Span, paint},
 };
 
 /// Dividing by a darker albedo than this would turn a faint reflection into a firefly.
@@ -47,18 +48,23 @@ struct Surface<S: Simd> {
 
 impl<S: Simd> Surface<S> {
     #[inline(always)]
-    fn read(tap: Tap<S, { channel::COUNT }>) -> Self {
+    fn read<const N: usize>(tap: Tap<S, N>) -> Self {
         let (depth, object, tolerance) =
             (tap.get(channel::DEPTH), tap.get(channel::OBJECT).bitcast(), tap.get(channel::TOLERANCE));
         Self { normal: tap.vector(channel::NORMAL), depth, object, tolerance }
     }
 
-    /// From 1 for the same normal down to 0, and 0 for another object or depth, `pixels` away.
     #[inline(always)]
-    fn likeness(&self, other: Tap<S, { channel::COUNT }>, pixels: f32, sharpness: f32) -> Fw<S> {
+    fn to_array(self) -> [Fw<S>; channel::COUNT] {
+        [self.normal.x, self.normal.y, self.normal.z, self.depth, self.object.bitcast(), self.tolerance]
+    }
+
+    /// Where another surface, `pixels` away, has the same object and depth; and the cosine between their normals.
+    #[inline(always)]
+    fn compare<const N: usize>(&self, other: Tap<S, N>, pixels: f32) -> (Mw<S>, Fw<S>) {
         let same = self.object.simd_eq(other.get(channel::OBJECT).bitcast::<Uw<S>>());
         let near = (other.get(channel::DEPTH) - self.depth).abs().simd_le(self.tolerance * pixels);
-        masked(same & near, self.normal.dot(other.vector(channel::NORMAL)).mul_add(sharpness, 1.0 - sharpness).max(0.0))
+        (same & near, self.normal.dot(other.vector(channel::NORMAL)))
     }
 
     #[inline(always)]
@@ -72,10 +78,9 @@ impl<S: Simd> Surface<S> {
 pub struct Reconstruction {
     /// This frame's and the last one's.
     surfaces: [Surfaces; 2],
-    /// The light that falls on the surface in this frame.
-    fresh: Canvas<3>,
-    /// That light over time, the mean square of its luminance, and its age: now, and a frame ago.
-    past: [Canvas<5>; 2],
+    /// The light on the surface over time, its variance, the mean square of its luminance, and its
+    /// age: now, and a frame ago.
+    past: [Canvas<6>; 2],
     /// Light and its variance, in and out of each round of the filter.
     rounds: [Canvas<4>; 2],
     /// Filtered surface radiance, and the same over time: now, and a frame ago.
@@ -99,11 +104,6 @@ impl Reconstruction {
         }
         self.surfaces.swap(0, 1);
         self.past.swap(0, 1);
-        let rows = self.surfaces[0].rows(frame.size).zip(self.fresh.rows(frame.size));
-        paint!(rows, frame.size, |span| (
-            describe(span, frame),
-            (tamed(span.read3(&frame.surface)) / albedo(span, frame)).to_array()
-        ));
         let reuse = self.blend(frame, history);
         self.has_past = history.enabled;
         reuse
@@ -149,18 +149,4 @@ fn albedo<S: Simd>(span: Span<S>, frame: &Frame) -> Vw<S> {
         albedo.max(Vw::uniform(span.splat(DARKEST))),
         Vw::uniform(span.splat(1.0)),
     )
-}
-
-#[inline(always)]
-fn describe<S: Simd>(span: Span<S>, frame: &Frame) -> [Fw<S>; channel::COUNT] {
-    let (normal, depth) = (span.read3(&frame.normal), span.read(&frame.depth));
-    let mut slope = span.splat(0.0);
-    for (dx, dy) in [(2, 0), (0, 2)] {
-        // The gentler side is the surface's own slope, even at its edge.
-        let sides = (span.moved(dx, dy).read(&frame.depth) - depth, span.moved(-dx, -dy).read(&frame.depth) - depth);
-        slope = slope.max(sides.0.abs().min(sides.1.abs()));
-    }
-    let footprint = depth.abs().mul_add(frame.footprint[1], frame.footprint[0]);
-    let tolerance = footprint.mul_add(4.0, (slope * 2.0).min(footprint * 100.0));
-    [normal.x, normal.y, normal.z, depth, span.read(bytemuck::cast_slice(&frame.object)), tolerance]
 }

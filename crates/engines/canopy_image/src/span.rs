@@ -24,6 +24,13 @@ impl<S: Simd> Span<S> {
         Self { x: self.x + dx, y: self.y + dy, ..self }
     }
 
+    /// This span, and those to its right.
+    #[inline(always)]
+    pub fn along(self) -> impl Iterator<Item = Self> {
+        let count = (self.size.x as i32 - self.x + LANES as i32 - 1) / LANES as i32;
+        (0..count).map(move |index| self.moved(index * LANES as i32, 0))
+    }
+
     /// Each pixel's column.
     #[inline(always)]
     pub fn columns(self) -> Fw<S> {
@@ -41,13 +48,20 @@ impl<S: Simd> Span<S> {
     #[inline(always)]
     pub fn read(self, plane: &[f32]) -> Fw<S> {
         let width = self.size.x as usize;
-        let row = self.y.max(0).min(self.size.y as i32 - 1) as usize * width;
+        let row = self.y.max(0).min(self.size.y as i32 - 1) as u32 * self.size.x;
         if self.x >= 0 && self.x as usize + LANES <= width {
-            prefetch(plane.as_ptr().wrapping_add(row + self.x as usize + width));
-            load(self.simd, plane, row + self.x as usize)
+            let start = (row + self.x as u32) as usize;
+            prefetch(plane.as_ptr().wrapping_add(start + width));
+            load(self.simd, plane, start)
         } else {
-            Fw::load_array(self.simd, read_past_edge(&plane[row..row + width], self.x))
+            Fw::load_array(self.simd, read_past_edge(&plane[row as usize..][..width], self.x))
         }
+    }
+
+    /// Fetches the pixels of an unpadded plane this many rows below.
+    #[inline(always)]
+    pub fn expect<T>(self, plane: &[T], rows: i32) {
+        prefetch(plane.as_ptr().wrapping_add((self.y + rows) as usize * self.size.x as usize + self.x as usize));
     }
 
     /// [`read`](Self::read) on three planes.
@@ -154,8 +168,7 @@ macro_rules! paint {
         let size: glam::UVec2 = $size;
         $rows.enumerate().with_min_len(4).for_each(|(y, mut row)| {
             canopy_math::dispatch!(simd => {
-                for x in (0..size.x as usize).step_by(canopy_math::wide::LANES) {
-                    let $span = $crate::span::Span { simd, x: x as i32, y: y as i32, size };
+                for $span in ($crate::span::Span { simd, x: 0, y: y as i32, size }).along() {
                     $crate::span::put($span, &mut row, $value);
                 }
             })

@@ -43,15 +43,19 @@ impl Default for Denoise {
 impl Reconstruction {
     pub(super) fn denoise(&mut self, frame: &Frame, denoise: &Denoise, colour: &mut Rgb) {
         let (size, surfaces, last) = (frame.size, &self.surfaces[0], denoise.rounds.clamp(1, 6) - 1);
-        for round in 0..last {
+        for round in 0..=last {
             let [from, to] = &mut self.rounds;
-            paint!(to.rows(size), size, |span| filter(span, from, surfaces, round, denoise.strength));
+            let light = Input { first: &self.past[0], later: from };
+            if round < last {
+                paint!(to.rows(size), size, |span| light.filter(span, surfaces, round, denoise.strength));
+            } else {
+                paint!(self.filtered.rows(size), size, |span| {
+                    let [r, g, b, _] = light.filter(span, surfaces, round, denoise.strength);
+                    (Vw::new(r, g, b) * albedo(span, frame)).to_array()
+                });
+            }
             self.rounds.swap(0, 1);
         }
-        paint!(self.filtered.rows(size), size, |span| {
-            let [r, g, b, _] = filter(span, &self.rounds[0], surfaces, last, denoise.strength);
-            (Vw::new(r, g, b) * albedo(span, frame)).to_array()
-        });
         self.settled.swap(0, 1);
         let [now, before] = &mut self.settled;
         let before = self.has_settled.then_some(&*before);
@@ -63,11 +67,33 @@ impl Reconstruction {
     }
 }
 
+/// Light and its variance, for the first round and for the others.
+struct Input<'a> {
+    first: &'a Canvas<6>,
+    later: &'a Canvas<4>,
+}
+
+impl Input<'_> {
+    #[inline(always)]
+    fn filter<S: Simd>(&self, span: Span<S>, surfaces: &Surfaces, round: u32, strength: f32) -> [Fw<S>; 4] {
+        match round {
+            0 => filter(span, self.first, surfaces, 0, strength),
+            _ => filter(span, self.later, surfaces, round, strength),
+        }
+    }
+}
+
 #[inline(always)]
-fn filter<S: Simd>(span: Span<S>, light: &Canvas<4>, surfaces: &Surfaces, round: u32, strength: f32) -> [Fw<S>; 4] {
+fn filter<S: Simd, const N: usize>(
+    span: Span<S>,
+    light: &Canvas<N>,
+    surfaces: &Surfaces,
+    round: u32,
+    strength: f32,
+) -> [Fw<S>; 4] {
     let (surface, own, step) = (Surface::read(surfaces.at(span)), light.at(span), 1 << round);
-    light.expect(span, step + 1);
-    surfaces.expect(span, step + 1);
+    light.expect(span, step + 1, 0..=VARIANCE);
+    surfaces.expect(span, step + 1, 0..channel::COUNT);
     let (mut sum, mut variance, mut total) = (own.vector(0), own.get(VARIANCE), span.splat(1.0));
     if !surface.is_sky().all_true() {
         let (luminance, own_variance) = (sum.luminance(), variance);
@@ -76,11 +102,10 @@ fn filter<S: Simd>(span: Span<S>, light: &Canvas<4>, surfaces: &Surfaces, round:
         let mixes = round < 2 && mixed.any_true();
         around!(|dx, dy| {
             let (there, kernel) = (span.moved(dx * step, dy * step), if dx * dy == 0 { 0.75 } else { 0.5 });
-            let (other, mut likeness) =
-                (light.at(there), surface.likeness(surfaces.at(there), 1.5 * step as f32, SHARPNESS));
+            let (other, (same, cosine)) = (light.at(there), surface.compare(surfaces.at(there), 1.5 * step as f32));
+            let mut likeness = masked(same, cosine.mul_add(SHARPNESS, 1.0 - SHARPNESS).max(0.0));
             if mixes {
-                likeness =
-                    mixed.select(surface.normal.dot(surfaces.at(there).vector(channel::NORMAL)).max(0.0), likeness);
+                likeness = mixed.select(cosine.max(0.0), likeness);
             }
             // Judging by both variances keeps the weights symmetric, so that no energy is lost.
             let noise = (own_variance + other.get(VARIANCE)).mul_add(strength * strength, 1e-20);
@@ -101,8 +126,8 @@ fn filter<S: Simd>(span: Span<S>, light: &Canvas<4>, surfaces: &Surfaces, round:
 fn settle<S: Simd>(span: Span<S>, frame: &Frame, filtered: &Canvas<3>, before: Option<&Canvas<3>>) -> Vw<S> {
     let own = filtered.at(span).vector(0);
     let Some(before) = before else { return own };
-    filtered.expect(span, 2);
-    before.expect(span, 2);
+    filtered.expect(span, 2, 0..3);
+    before.expect(span, 2, 0..3);
     let (mut low, mut high) = (own, own);
     around!(|dx, dy| {
         let other = filtered.at(span.moved(dx, dy)).vector(0);

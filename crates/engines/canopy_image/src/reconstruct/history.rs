@@ -5,18 +5,25 @@ use bevy_reflect::std_traits::ReflectDefault;
 use canopy_math::{dispatch, wide::*};
 use rayon::prelude::*;
 
-use super::{DARKEST, Reconstruction, Surface, Surfaces};
+use super::{
+    DARKEST, Reconstruction, Surface, Surfaces, channel,
+    window::{LIGHT, REACH, Window},
+};
 use crate::{
     Frame,
-    canvas::{Canvas, Displaced},
+    canvas::{Canvas, CanvasRow, Displaced, Tap},
     span::{Span, around, pixel_count, put},
 };
 
-const MOMENT: usize = 3;
+/// Spans that go through each step together.
+const RUN: usize = 8;
+const MOMENT: usize = 4;
 /// 0 for a pixel that is not eligible.
-pub const AGE: usize = 4;
+pub const AGE: usize = 5;
 /// Normals further apart than about 37° are different surfaces.
-const SHARPNESS: f32 = 5.0;
+const LEAST_COSINE: f32 = 0.8;
+/// The most variance of a white surface's settled light.
+const HIGHLIGHT: f32 = 0.03;
 
 /// Averages each surface point's light over the frames in which it was seen.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,38 +55,40 @@ pub struct Reuse {
     pub mean_age: f64,
 }
 
+/// The fresh light on the same surface, at a pixel and its eight neighbours.
+#[derive(Clone, Copy)]
+struct Around<S: Simd> {
+    low: Vw<S>,
+    high: Vw<S>,
+    /// Of its luminance.
+    variance: Fw<S>,
+}
+
+#[derive(Clone, Copy)]
 struct Blend<'a> {
     frame: &'a Frame,
     history: &'a History,
-    surfaces: &'a [Surfaces; 2],
-    fresh: &'a Canvas<3>,
-    past: Option<&'a Canvas<5>>,
+    window: &'a Window,
+    /// The surfaces and the history of the frame before.
+    before: Option<(&'a Surfaces, &'a Canvas<6>)>,
 }
 
 impl Reconstruction {
     pub(super) fn blend(&mut self, frame: &Frame, history: &History) -> Reuse {
-        let ([now, before], size) = (&mut self.past, frame.size);
-        let blend = Blend {
-            frame,
-            history,
-            surfaces: &self.surfaces,
-            fresh: &self.fresh,
-            past: self.has_past.then_some(before),
-        };
-        let rows = now.rows(size).zip(self.rounds[0].rows(size)).enumerate().with_min_len(4);
-        let counts = rows.map(|(y, mut row)| {
-            dispatch!(simd => {
-                let mut sums = [splat(simd, 0.0); 3];
-                for x in (0..size.x as i32).step_by(LANES) {
-                    let span = Span { simd, x, y: y as i32, size };
-                    let values = blend.pixels(span);
-                    let (age, one) = (masked(span.within_width(), values.0[AGE]), span.splat(1.0));
-                    sums = [sums[0] + masked(age.simd_gt(1.0), one), sums[1] + age.min(one), sums[2] + age];
-                    put(span, &mut row, values);
-                }
-                [sums[0].reduce_sum() as u64, sums[1].reduce_sum() as u64, (sums[2].reduce_sum() * 256.0) as u64]
-            })
-        });
+        let ([surfaces, old_surfaces], [past, old_past], size) = (&mut self.surfaces, &mut self.past, frame.size);
+        let before = self.has_past.then_some((&*old_surfaces, &*old_past));
+        let rows = surfaces.rows(size).zip(past.rows(size)).enumerate().with_min_len(16);
+        let counts = rows.map_init(
+            || None,
+            |next, (y, mut row)| {
+                let follows = next.replace(y + 1) == Some(y);
+                Window::with(|window| {
+                    dispatch!(simd => window.show(frame, Span { simd, x: 0, y: y as i32, size }, follows));
+                    let blend = Blend { frame, history, window, before };
+                    dispatch!(simd => blend.row(Span { simd, x: 0, y: y as i32, size }, &mut row))
+                })
+            },
+        );
         let [accepted, eligible, ages] = counts.reduce(|| [0; 3], |a, b| [0, 1, 2].map(|part| a[part] + b[part]));
         Reuse {
             share: accepted as f64 / pixel_count(size).max(1) as f64,
@@ -88,67 +97,111 @@ impl Reconstruction {
     }
 }
 
-impl Blend<'_> {
-    /// The new history, and the filter's input.
+impl<S: Simd> Surface<S> {
+    /// Where another surface, `pixels` away, is the same one.
     #[inline(always)]
-    fn pixels<S: Simd>(&self, span: Span<S>) -> ([Fw<S>; 5], [Fw<S>; 4]) {
-        self.surfaces[0].expect(span, 4);
-        self.fresh.expect(span, 4);
-        if let Some(past) = self.past {
-            self.surfaces[1].expect(span, 2);
-            past.expect(span, 2);
-        }
-        let (surface, fresh) = (Surface::read(self.surfaces[0].at(span)), self.fresh.at(span).vector(0));
-        let (zero, one, luminance) = (span.splat(0.0), span.splat(1.0), fresh.luminance());
-        if surface.is_sky().all_true() {
-            return ([fresh.x, fresh.y, fresh.z, zero, zero], [fresh.x, fresh.y, fresh.z, zero]);
-        }
-        let (mut low, mut high, mut count, mut sum, mut squares) =
-            (fresh, fresh, one, luminance, luminance * luminance);
-        around!(|dx, dy| {
-            let alike = surface.likeness(self.surfaces[0].at(span.moved(dx, dy)), 1.5, SHARPNESS).simd_gt(0.0);
-            let light = Vw::select(alike, self.fresh.at(span.moved(dx, dy)).vector(0), fresh);
-            let luminance = masked(alike, light.luminance());
-            (low, high) = (low.min(light), high.max(light));
-            (count, sum, squares) =
-                (count + masked(alike, one), sum + luminance, luminance.mul_add(luminance, squares));
-        });
-        let mean = sum / count;
-        // A pixel with no like neighbour has an unknown variance, which is taken to be large.
-        let spatial = count.simd_gt(1.0).select((squares - sum * mean).max(0.0) / (count - 1.0), squares);
+    fn continues<const N: usize>(&self, other: Tap<S, N>, pixels: f32) -> Mw<S> {
+        let (same, cosine) = self.compare(other, pixels);
+        same & cosine.simd_gt(LEAST_COSINE)
+    }
+}
 
-        let mut eligible = !surface.is_sky();
-        if !self.history.reuse_deforming {
-            eligible &= span.read(&self.frame.deforming).simd_eq(0.0);
-        }
-        let (mut light, mut moment, mut age) = (fresh, luminance * luminance, one);
-        if let Some(past) = self.past {
-            let motion = [span.read(&self.frame.motion[0]), span.read(&self.frame.motion[1])];
-            let then = Surface { depth: span.read(&self.frame.previous_depth), ..surface };
-            let [r, g, b, old_moment, old_age] = self.recall(span, past, &then, motion, eligible);
-            let (old, speed) = (Vw::new(r, g, b), motion[0].abs() + motion[1].abs());
-            // A reflection does not move with its surface, so a moving mirror forgets quickly.
-            let slip = speed * span.read(&self.frame.gloss);
-            age = (old_age + 1.0).min((self.history.max_age as f32 / slip.mul_add(2.0, 1.0)).max(1.0));
-            let before = old.luminance();
-            let old_variance = (old_moment - before * before).max(0.0);
-            // Where few paths find light, nine often miss it, and their bound alone would darken the surface.
-            let sparse = old_variance.simd_gt(before * before * 0.5) & (old - high).max_element().simd_gt(0.0);
-            if sparse.any_true() {
-                high = Vw::select(sparse, self.brightest_further_out(span, &surface, high, old.masked(sparse)), high);
+impl Blend<'_> {
+    /// Writes a row's surfaces and their new history. It returns how many pixels were accepted, how many
+    /// were eligible, and the sum of their ages.
+    ///
+    /// Each step takes a run of spans, since the processor overlaps short loops far better than a long one.
+    #[inline(always)]
+    fn row<S: Simd>(
+        self,
+        start: Span<S>,
+        (surfaces, past): &mut (CanvasRow<{ channel::COUNT }>, CanvasRow<6>),
+    ) -> [u64; 3] {
+        let (zero, one) = (start.splat(0.0), start.splat(1.0));
+        let mut around = [Around { low: Vw::uniform(zero), high: Vw::uniform(zero), variance: zero }; RUN];
+        let (mut recalled, mut sums) = ([[zero; 5]; RUN], [zero; 3]);
+        for first in (0..start.size.x as i32).step_by(RUN * LANES) {
+            let run = || start.moved(first, 0).along();
+            for (around, span) in around.iter_mut().zip(run()) {
+                let surface = Surface::read(self.window.at(span, 0, 0));
+                put(span, surfaces, surface.to_array());
+                *around = self.look_around(span, &surface);
+                Window::expect(span, self.frame);
             }
-            let bounded = old.max(low).min(high);
-            let after = bounded.luminance();
-            let old_variance = old_variance * (after / before.max(1e-20)).min(1.0);
-            light = bounded.lerp(fresh, age.recip());
-            moment = lerp(after.mul_add(after, old_variance), moment, age.recip());
+            if let Some(before) = self.before {
+                for (recalled, span) in recalled.iter_mut().zip(run()) {
+                    *recalled = self.recall(span, before);
+                    before.0.expect(span, 2, 0..channel::TOLERANCE);
+                    span.expect(&self.frame.gloss, 1);
+                }
+            }
+            for ((around, recalled), span) in around.iter().zip(&recalled).zip(run()) {
+                let values = self.mix(span, around, recalled);
+                let age = masked(span.within_width(), values[AGE]);
+                sums = [sums[0] + masked(age.simd_gt(1.0), one), sums[1] + age.min(one), sums[2] + age];
+                put(span, past, values);
+                if let Some((_, past)) = self.before {
+                    past.expect(span, 2, [0, 1, 2, MOMENT, AGE]);
+                }
+            }
         }
+        [sums[0].reduce_sum() as u64, sums[1].reduce_sum() as u64, (sums[2].reduce_sum() * 256.0) as u64]
+    }
+
+    #[inline(always)]
+    fn look_around<S: Simd>(self, span: Span<S>, surface: &Surface<S>) -> Around<S> {
+        let (fresh, one) = (self.window.at(span, 0, 0).vector(LIGHT), span.splat(1.0));
+        if surface.is_sky().all_true() {
+            return Around { low: fresh, high: fresh, variance: span.splat(0.0) };
+        }
+        let (mut low, mut high, mut count) = (fresh, fresh, one);
+        around!(|dx, dy| {
+            let other = self.window.at(span, dx, dy);
+            let (alike, light) = (surface.continues(other, 1.5), other.vector(LIGHT));
+            (low, high) = (Vw::select(alike, low.min(light), low), Vw::select(alike, high.max(light), high));
+            count = alike.select(count + one, count);
+        });
+        // Up to nine samples span about the root of their count in standard deviations. A pixel with no
+        // like neighbour has an unknown variance, which is taken to be large.
+        let range = (high - low.masked(count.simd_gt(1.0))).luminance();
+        Around { low, high, variance: range * range / count }
+    }
+
+    #[inline(always)]
+    fn eligible<S: Simd>(self, span: Span<S>) -> Mw<S> {
+        let solid = !Surface::read(self.window.at(span, 0, 0)).is_sky();
+        if self.history.reuse_deforming { solid } else { solid & span.read(&self.frame.deforming).simd_eq(0.0) }
+    }
+
+    /// The new history, from what was recalled and the fresh sample.
+    #[inline(always)]
+    fn mix<S: Simd>(self, span: Span<S>, around: &Around<S>, &[r, g, b, old_moment, age]: &[Fw<S>; 5]) -> [Fw<S>; 6] {
+        let (own, old, age) = (self.window.at(span, 0, 0), Vw::new(r, g, b), age.max(1.0));
+        let (fresh, before, share, mut high) = (own.vector(LIGHT), old.luminance(), age.recip(), around.high);
+        let old_variance = (old_moment - before * before).max(0.0);
+        // Where few paths find light, nine often miss it, and their bound alone would darken the surface.
+        let sparse = old_variance.simd_gt(before * before * 0.5) & (old - high).max_element().simd_gt(0.0);
+        if sparse.any_true() {
+            high = Vw::select(
+                sparse,
+                self.brightest_further_out(span, &Surface::read(own), high, old.masked(sparse)),
+                high,
+            );
+        }
+        let bounded = old.max(around.low).min(high);
+        let (after, luminance) = (bounded.luminance(), fresh.luminance());
+        let old_variance = old_variance * (after / before.max(1e-20)).min(1.0);
+        let light = bounded.lerp(fresh, share);
+        let moment = lerp(after.mul_add(after, old_variance), luminance * luminance, share);
         let temporal = (moment - light.luminance() * light.luminance()).max(0.0);
-        let variance = lerp(spatial, temporal, saturate((age - 2.0) * 0.2) * 0.9) / age;
+        let mut variance = lerp(around.variance, temporal, saturate((age - 2.0) * 0.2) * 0.9) * share;
         // What stays far brighter than white is a highlight, and the filter must not spread it.
-        let white = span.read3(&self.frame.albedo).luminance().max(DARKEST).recip();
-        let variance = age.simd_gt(3.0).select(variance.min(white * white * 0.03), variance);
-        ([light.x, light.y, light.z, moment, masked(eligible, age)], [light.x, light.y, light.z, variance])
+        let glaring = age.simd_gt(3.0) & variance.simd_gt(HIGHLIGHT);
+        if glaring.any_true() {
+            let white = span.read3(&self.frame.albedo).luminance().max(DARKEST).recip();
+            variance = glaring.select(variance.min(white * white * HIGHLIGHT), variance);
+        }
+        [light.x, light.y, light.z, variance, moment, masked(self.eligible(span), age)]
     }
 
     /// Raises `high` to the light on the same surface two pixels away, and then three, if it is under `needed`.
@@ -160,11 +213,10 @@ impl Blend<'_> {
         mut high: Vw<S>,
         needed: Vw<S>,
     ) -> Vw<S> {
-        for reach in [2, 3] {
+        for reach in [2, REACH] {
             around!(|dx, dy| {
-                let there = span.moved(dx * reach, dy * reach);
-                let alike = surface.likeness(self.surfaces[0].at(there), 1.5 * reach as f32, SHARPNESS).simd_gt(0.0);
-                high = high.max(self.fresh.at(there).vector(0).masked(alike));
+                let other = self.window.at(span, dx * reach, dy * reach);
+                high = high.max(other.vector(LIGHT).masked(surface.continues(other, 1.5 * reach as f32)));
             });
             if !(needed - high).max_element().simd_gt(0.0).any_true() {
                 break;
@@ -173,16 +225,26 @@ impl Blend<'_> {
         high
     }
 
-    /// The history where these surfaces were, from those of its four pixels that showed them.
+    /// The light and its moment where these surfaces were, and the age that they now reach.
     #[inline(always)]
-    fn recall<S: Simd>(
-        &self,
-        span: Span<S>,
-        past: &Canvas<5>,
-        then: &Surface<S>,
-        motion: [Fw<S>; 2],
-        eligible: Mw<S>,
-    ) -> [Fw<S>; 5] {
+    fn recall<S: Simd>(self, span: Span<S>, (surfaces, past): (&Surfaces, &Canvas<6>)) -> [Fw<S>; 5] {
+        let then =
+            Surface { depth: span.read(&self.frame.previous_depth), ..Surface::read(self.window.at(span, 0, 0)) };
+        let (motion, eligible) =
+            ([span.read(&self.frame.motion[0]), span.read(&self.frame.motion[1])], self.eligible(span));
+        let (speed, oldest) = (motion[0].abs() + motion[1].abs(), self.history.max_age as f32);
+        if speed.simd_eq(0.0).all_true() {
+            let old = past.beside(span, 0);
+            if (then.continues(surfaces.beside(span, 0), 2.0) & old.get(AGE).simd_gt(0.0) & eligible).all_true() {
+                return [
+                    old.get(0),
+                    old.get(1),
+                    old.get(2),
+                    old.get(MOMENT),
+                    (old.get(AGE).round_ties_even() + 1.0).min(oldest),
+                ];
+            }
+        }
         let (x, y, size) = (span.columns() + motion[0], motion[1] + span.y as f32, span.size.as_vec2());
         let on_screen = x.simd_gt(-0.5) & x.simd_lt(size.x - 0.5) & y.simd_gt(-0.5) & y.simd_lt(size.y - 0.5);
         let groups = Displaced::new(span, motion, eligible & on_screen & span.within_width());
@@ -195,20 +257,19 @@ impl Blend<'_> {
                 (1, 1, across * down),
             ] {
                 let (there, old) = (corner.moved(dx, dy), past.at(corner.moved(dx, dy)));
-                let alike =
-                    then.likeness(self.surfaces[1].at(there), 2.0, SHARPNESS).simd_gt(0.0) & old.get(AGE).simd_gt(0.0);
+                let alike = then.continues(surfaces.at(there), 2.0) & old.get(AGE).simd_gt(0.0);
                 // The trace of weight lets an edge pixel, whose sample changes sides, borrow from next door.
                 let weight = masked(group & alike, share + 1e-4);
-                for channel in [0, 1, 2, MOMENT, AGE] {
-                    sums[channel] = old.get(channel).mul_add(weight, sums[channel]);
+                for (sum, channel) in sums.iter_mut().zip([0, 1, 2, MOMENT, AGE]) {
+                    *sum = old.get(channel).mul_add(weight, *sum);
                 }
                 total += weight;
-                if (total.simd_ge(1.0) | !group).all_true() {
-                    break;
-                }
             }
         }
         let scale = total.max(1e-20).recip();
-        [sums[0] * scale, sums[1] * scale, sums[2] * scale, sums[MOMENT] * scale, (sums[AGE] * scale).round_ties_even()]
+        // A reflection does not move with its surface, so a moving mirror forgets quickly.
+        let oldest = oldest / (speed * span.read(&self.frame.gloss)).mul_add(2.0, 1.0);
+        let age = ((sums[4] * scale).round_ties_even() + 1.0).min(oldest);
+        [sums[0] * scale, sums[1] * scale, sums[2] * scale, sums[3] * scale, age]
     }
 }
