@@ -40,7 +40,11 @@ fn show(
         _ => "Baked".into(),
     };
     let samples = traced.iter().find_map(|traced| Some(traced.picture.as_ref()?.frame.samples)).unwrap_or_default();
-    let titles = ["Plain real-time".into(), baked, format!("Path-traced, {samples} samples")];
+    let titles = [
+        "Plain real-time".into(),
+        baked,
+        format!("Path-traced, {samples} of {} samples", comparison.settings.trace.samples),
+    ];
     let mut ui = theme::root(contexts.ctx_mut()?);
     egui::CentralPanel::default().show(&mut ui, |ui| {
         ui.columns(3, |columns| {

@@ -1,6 +1,10 @@
 //! The threads that the engines run on.
 
-use std::{num::NonZero, sync::Arc, thread::available_parallelism};
+use std::{
+    num::NonZero,
+    sync::{Arc, Mutex, mpsc},
+    thread::available_parallelism,
+};
 
 use bevy::prelude::*;
 use canopy_math::simd::{SimdLimit, pool};
@@ -51,6 +55,17 @@ impl Workers {
     /// Starts engine work that no frame waits for.
     pub fn spawn(&self, work: impl FnOnce() + Send + 'static) {
         self.background.spawn(work);
+    }
+
+    /// [`spawn`](Self::spawn)s work that is timed. Other spawned work waits until it ends.
+    pub fn spawn_alone(&self, work: impl FnOnce() + Send + 'static) {
+        let (hold, released) = mpsc::channel::<()>();
+        let released = Mutex::new(released);
+        self.background.spawn_broadcast(move |_| _ = released.lock().map(|released| released.recv()));
+        self.foreground.spawn(move || {
+            work();
+            drop(hold);
+        });
     }
 
     /// The number of threads that share a piece of work.

@@ -34,6 +34,9 @@ fn describe(owner: &dyn PartialReflect, index: usize) -> (String, String) {
 }
 
 fn title(name: &str) -> String {
+    if ["simd", "avx2"].iter().any(|acronym| name.eq_ignore_ascii_case(acronym)) {
+        return name.to_uppercase();
+    }
     let mut letters = name.chars().map(|letter| if letter == '_' { ' ' } else { letter });
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
@@ -123,11 +126,11 @@ impl Editor<'_> {
             let choices = |ui: &mut Ui| {
                 info.iter()
                     .map(VariantInfo::name)
-                    .filter(|choice| ui.selectable_label(current == *choice, *choice).clicked())
+                    .filter(|choice| ui.selectable_label(current == *choice, title(choice)).clicked())
                     .last()
             };
             if let Some(choice) = row(ui, name, help, |ui| {
-                egui::ComboBox::from_id_salt(name).selected_text(&current).show_ui(ui, choices).inner.flatten()
+                egui::ComboBox::from_id_salt(name).selected_text(title(&current)).show_ui(ui, choices).inner.flatten()
             }) {
                 let _ = self.0.choose(value, choice);
                 raise_to_limits(value);

@@ -11,6 +11,7 @@ use bevy::{
 use bevy_canopy_core::Clock;
 use bevy_canopy_scene::CanopyScene;
 use bevy_canopy_trace::TracedImage;
+use bevy_egui::{EguiInput, EguiPreUpdateSet, egui};
 
 use crate::StudioPlugin;
 
@@ -32,7 +33,10 @@ pub fn open(suite: impl PluginGroup, scene: &str) -> Result<AppExit, NoDisplay> 
         ..default()
     };
     let mut app = App::new();
-    app.add_plugins((DefaultPlugins.set(window).set(assets), suite, StudioPlugin)).add_systems(PreUpdate, rest);
+    app.add_plugins((DefaultPlugins.set(window).set(assets), suite, StudioPlugin)).add_systems(
+        PreUpdate,
+        (rest, drop_idle_input.after(EguiPreUpdateSet::ProcessInput).before(EguiPreUpdateSet::BeginPass)),
+    );
     let file = std::fs::canonicalize(scene).ok().filter(|path| path.is_file());
     app.world_mut().spawn(CanopyScene(file.map_or(scene.into(), |path| path.to_string_lossy().into())));
     Ok(app.run())
@@ -46,6 +50,14 @@ fn rest(clock: Res<Clock>, cameras: Query<Ref<TracedImage>>, mut winit: ResMut<W
     let wait = Duration::from_millis(if done { 1000 } else { 60 });
     let mode = if clock.paused { UpdateMode::reactive_low_power(wait) } else { UpdateMode::Continuous };
     (winit.focused_mode, winit.unfocused_mode) = (mode, mode);
+}
+
+/// `bevy_egui` reports the modifier keys in every frame, and egui asks for another frame after any input.
+fn drop_idle_input(mut input: Single<&mut EguiInput>, mut held: Local<egui::Modifiers>) {
+    input.events.retain(|event| match event {
+        egui::Event::ModifiersChanged(now) => std::mem::replace(&mut *held, *now) != *now,
+        _ => true,
+    });
 }
 
 pub fn open_dropped(mut drops: MessageReader<FileDragAndDrop>, mut scenes: Query<&mut CanopyScene>) {

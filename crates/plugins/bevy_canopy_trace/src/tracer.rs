@@ -32,7 +32,7 @@ const STILL_TIME: Duration = Duration::from_millis(300);
 const ANIMATED_FRAMES: u32 = 8;
 /// The samples of a first converging picture, so that it is not far noisier than the live one.
 const FIRST_BATCH: u32 = 8;
-/// Later batches are sized to take about this long.
+/// Later batches are sized to take about this long, or as long as the game's frame, which they wait for anyway.
 const BATCH_SECS: f64 = 0.25;
 
 struct Done {
@@ -68,6 +68,7 @@ pub struct Tracer {
     /// Those of the converging image, and the seconds that each takes.
     samples: u32,
     secs_per_sample: f64,
+    frame_secs: f64,
 }
 
 pub fn plugin(app: &mut App) {
@@ -164,7 +165,7 @@ impl Tracer {
                     1
                 }
             }
-            _ => ((BATCH_SECS / self.secs_per_sample) as u32).clamp(1, 4 * held),
+            _ => ((self.frame_secs.max(BATCH_SECS) / self.secs_per_sample) as u32).clamp(1, 4 * held),
         };
         let samples = batch.min(settings.samples.saturating_sub(held));
         self.samples = held + samples;
@@ -177,7 +178,7 @@ fn launch(
     mut mirror: ResMut<Mirror>,
     lighting: Lighting,
     images: Readable<Image>,
-    clock: Res<Clock>,
+    (clock, time): (Res<Clock>, Res<Time<Real>>),
     workers: Res<Workers>,
     mut stats: ResMut<Stats>,
     mut problems: Problems,
@@ -192,6 +193,7 @@ fn launch(
             tracer.settings = Some(*settings);
         }
         let Some(settings) = tracer.settings.filter(|_| viewer.camera.is_active) else { continue };
+        tracer.frame_secs = if settings.blocking { 0.0 } else { time.delta_secs_f64().min(2.0) };
         let [live_size, full_size] = sizes(&settings, viewer.camera);
         let Some(camera) = viewer.view(full_size) else {
             problems.error(entity, "it is not traced: its transform or its projection is not finite");

@@ -8,7 +8,7 @@ use bevy::{
     light::RectLight,
     platform::collections::HashSet,
     prelude::*,
-    world_serialization::{WorldInstance, WorldInstanceSpawner},
+    world_serialization::{WorldInstance, WorldInstanceReady, WorldInstanceSpawner},
 };
 
 use bevy_canopy_bake::Unbaked;
@@ -73,6 +73,19 @@ pub fn settle(world: &mut World, objects: impl Iterator<Item = Entity>) -> Resul
     Ok(ready)
 }
 
+/// It runs as the nodes appear, so that no frame is drawn through them.
+fn silence_cameras(ready: On<WorldInstanceReady>, mut commands: Commands) {
+    let root = ready.entity;
+    commands.queue(move |world: &mut World| {
+        for (place, entity) in (0..).zip(family(world, root)) {
+            if let Some(mut camera) = world.get_mut::<Camera>(entity) {
+                let first = std::mem::take(&mut camera.is_active);
+                world.entity_mut(entity).insert(ModelCamera(if first { -1 } else { place }));
+            }
+        }
+    });
+}
+
 fn advance(world: &mut World, object: Entity) -> Result<bool, String> {
     let Some(Model { path, file, animation, root, .. }) = world.get::<Model>(object) else { return Ok(true) };
     std::fs::metadata(path).map_err(|cause| cause.to_string())?;
@@ -89,7 +102,7 @@ fn advance(world: &mut World, object: Entity) -> Result<bool, String> {
     let clip = animation.and_then(|number| gltf.animations.get(number as usize)).cloned();
     let Some(root) = *root else {
         let nodes = gltf.default_scene.clone().or(gltf.scenes.first().cloned()).ok_or("it holds no scene")?;
-        let root = world.spawn((WorldAssetRoot(nodes), ChildOf(object))).id();
+        let root = world.spawn((WorldAssetRoot(nodes), ChildOf(object))).observe(silence_cameras).id();
         world.get_mut::<Model>(object).into_iter().for_each(|mut model| model.root = Some(root));
         return Ok(false);
     };
@@ -105,14 +118,10 @@ fn advance(world: &mut World, object: Entity) -> Result<bool, String> {
     let graph = clip
         .map(AnimationGraph::from_clip)
         .map(|(graph, node)| (world.resource_mut::<Assets<AnimationGraph>>().add(graph), node));
-    for (place, entity) in (0..).zip(family(world, root)) {
+    for entity in family(world, root) {
         let mut entity = world.entity_mut(entity);
         if entity.get().is_some_and(|target| moved.contains::<AnimationTargetId>(target)) {
             entity.insert(Unbaked);
-        }
-        if let Some(mut camera) = entity.get_mut::<Camera>() {
-            let first = std::mem::take(&mut camera.is_active);
-            entity.insert(ModelCamera(if first { -1 } else { place }));
         }
         if let (Some(mut player), Some((graph, node))) = (entity.get_mut::<AnimationPlayer>(), &graph) {
             player.play(*node).pause();

@@ -46,7 +46,7 @@ impl Records {
 
     fn plot(&self, ui: &mut Ui) {
         let (area, _) = ui.allocate_exact_size(vec2(ui.available_width(), 92.0), Sense::hover());
-        let top = (self.frames.iter().map(|bands| bands.iter().sum::<f32>()).fold(1.0, f32::max) / 10.0).ceil() * 10.0;
+        let top = (self.frames.iter().map(|bands| bands.iter().sum::<f32>()).fold(1.0, f32::max) / 8.0).ceil() * 10.0;
         ui.painter().rect_filled(area, 4, BACKGROUND);
         for (age, bands) in self.frames.iter().enumerate() {
             let (width, mut floor) = (area.width() / COLUMNS as f32, area.bottom());
@@ -122,7 +122,7 @@ pub fn show(
         {
             world.resource_mut::<Clock>().paused = true;
             let slot = records.benchmark.insert(default()).clone();
-            world.resource::<Workers>().spawn(move || {
+            world.resource::<Workers>().spawn_alone(move || {
                 let cloth = canopy_cloth::bench::run(default(), 45).map_or(f64::NAN, |report| report.ms_per_step);
                 let _ = slot.set([canopy_fluid::bench::run(48).ms_per_step, cloth]);
             });
@@ -132,7 +132,7 @@ pub fn show(
                 .iter()
                 .zip(times)
                 .for_each(|(name, ms)| _ = row(ui, name, "", |ui| ui.monospace(format!("{ms:.2} ms a step")))),
-            Some(None) => _ = ui.spinner(),
+            Some(None) => _ = ui.colored_label(FAINT, "Running…"),
             None => {}
         }
     });

@@ -78,7 +78,8 @@ fn glance(ui: &mut Ui, settings: &mut SceneSettings, editor: Editor) {
 fn pool(ui: &mut Ui, world: &mut World, budget: &mut AmbientBudget, editor: Editor) {
     editor.fields(ui, budget, &[]);
     let AmbientUsage { pool, used, tier, .. } = world.get_resource().copied().unwrap_or_default();
-    ui.add(ProgressBar::new(used / pool.max(1) as f32).text(format!("{used:.0} of {pool} units, {tier:?} tier")));
+    ui.colored_label(FAINT, format!("{used:.0} of {pool} units, {tier:?} tier"));
+    ui.add(ProgressBar::new(used / pool.max(1) as f32).desired_height(6.0));
     for (entity, name, grant) in world.query::<(Entity, Option<&Name>, &Grant)>().iter(world) {
         let answer = grant.0.map_or_else(|reason| reason.to_string(), |count| format!("{count} granted"));
         row(ui, &name.map_or_else(|| entity.to_string(), Name::to_string), "", |ui| {
