@@ -116,3 +116,27 @@ fn traced_particles_are_foreground_that_leaves_the_history_whole() {
     game.update();
     assert!(game.picture(camera).colour.planes[0].iter().all(|value| *value == 0.0));
 }
+
+/// Particles follow the size of the picture, which grows as it starts to converge.
+#[test]
+fn a_paused_window_converges_in_the_rain_and_keeps_it_however_slow() {
+    let mut game = Game::with((AmbientPlugin, PathTracePlugin));
+    let target_info = Some(bevy::camera::RenderTargetInfo { physical_size: UVec2::splat(96), scale_factor: 1.0 });
+    let camera = game.spawn((
+        PathTraced { size: UVec2::splat(32), samples: 40, ..default() },
+        Camera { computed: bevy::camera::ComputedCameraValues { target_info, ..default() }, ..default() },
+    ));
+    let rain = game.spawn(Ambient::rain());
+    game.world_mut().resource_mut::<AmbientBudget>().target_fps = Some(120.0);
+    game.run(3);
+    game.pause(true);
+    let mut widths = Vec::new();
+    while game.get::<TracedImage>(camera).picture.as_ref().is_none_or(|picture| !picture.converged) {
+        game.update();
+        widths.extend(game.get::<TracedImage>(camera).picture.iter().map(|picture| picture.frame.size.x));
+        assert!(widths.is_sorted(), "it fell back to a live picture");
+    }
+    game.run(600);
+    assert_eq!(game.picture(camera).frame.size.x, 96);
+    assert!(game.get::<Grant>(rain).is_ok() && game.world().resource::<AmbientUsage>().scale == 1.0);
+}

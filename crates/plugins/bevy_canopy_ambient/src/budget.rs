@@ -1,7 +1,7 @@
 //! The pool, and who gets what.
 
 use bevy::{prelude::*, render::renderer::RenderAdapterInfo};
-use bevy_canopy_core::{Problems, validate};
+use bevy_canopy_core::{Clock, Problems, validate};
 use canopy_ambient::{
     Watchdog,
     budget::{Claim, Off, Request, Tier, allocate},
@@ -74,12 +74,13 @@ fn device_tier(adapter: Option<&RenderAdapterInfo>) -> Tier {
 pub fn share_pool(
     mut askers: Query<(Entity, AnyOf<(Ref<Ambient>, Ref<AmbientRequest>)>, Option<&InheritedVisibility>, &mut Grant)>,
     budget: Res<AmbientBudget>,
-    (time, adapter): (Res<Time<Real>>, Option<Res<RenderAdapterInfo>>),
+    (time, clock, adapter): (Res<Time<Real>>, Res<Clock>, Option<Res<RenderAdapterInfo>>),
     mut usage: ResMut<AmbientUsage>,
     (mut watchdog, mut claims): (Local<Watchdog>, Local<[Vec<Claim>; 2]>),
     mut problems: Problems,
 ) {
     match budget.target_fps.filter(|_| validate(&*budget).is_ok()) {
+        Some(_) if !clock.is_running() => {}
         Some(target) => watchdog.observe(time.delta_secs(), target),
         None => *watchdog = default(),
     }

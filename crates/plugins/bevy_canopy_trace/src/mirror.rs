@@ -57,7 +57,9 @@ pub struct Mirror {
     pub changed: Vec<Entity>,
     /// Whether a traced surface changed its material in this frame.
     pub restyled: bool,
-    /// Whether anything else about an item did.
+    /// Whether a traced surface changed at all. Paths never meet the foreground.
+    pub retraced: bool,
+    /// Whether an item changed in anything but its material.
     stirred: bool,
     pub textures: Textures,
     /// An `Err` is a mesh that cannot be traced, with the reason.
@@ -150,7 +152,7 @@ fn update(
             cameras.iter().for_each(|camera| _ = images.remove(&camera.image.id()));
         }
         let mirror = &mut *mirror;
-        (mirror.restyled, mirror.stirred, mirror.changed) = (false, false, Vec::new());
+        (mirror.restyled, mirror.retraced, mirror.stirred, mirror.changed) = (false, false, false, Vec::new());
         mirror.textures.forget(images);
         if !images.is_empty() {
             materials.extend(
@@ -211,6 +213,7 @@ impl Mirror {
                 .zip(item.as_ref())
                 .is_some_and(|(old, new)| new.foreground.is_none() && !Arc::ptr_eq(&old.material, &new.material));
             self.stirred |= old.zip(item.as_ref()).is_none_or(|(old, new)| Arc::ptr_eq(&old.material, &new.material));
+            self.retraced |= old.into_iter().chain(&item).any(|item| item.foreground.is_none());
             self.changed.push(entity);
             match item {
                 Some(item) => self.items.insert(entity, item),

@@ -62,6 +62,7 @@ pub struct Tracer {
     /// Changes since the last order.
     changed: EntityHashSet,
     restyled: bool,
+    retraced: bool,
     refinish: bool,
     frames_since_restyle: u32,
     still: Option<(Instant, u32)>,
@@ -188,7 +189,9 @@ fn launch(
         let tracer = &mut *tracer;
         tracer.changed.extend(&mirror.changed);
         tracer.restyled |= mirror.restyled;
-        tracer.refinish |= film.is_changed() || finishing.is_changed() || settings.is_changed();
+        tracer.retraced |= mirror.retraced;
+        tracer.refinish |=
+            !mirror.changed.is_empty() || film.is_changed() || finishing.is_changed() || settings.is_changed();
         if (settings.is_changed() || tracer.settings.is_none()) && problems.check(entity, &*settings) {
             tracer.settings = Some(*settings);
         }
@@ -204,8 +207,10 @@ fn launch(
             lighting.around(entity, &viewer, |_| true, &mut mirror.textures, &images, &mut problems),
         );
         let relit = tracer.last.as_ref().is_none_or(|(_, old, _)| *old != surroundings);
-        let moved =
-            relit || !tracer.changed.is_empty() || tracer.last.as_ref().is_some_and(|(old, ..)| old.camera != camera);
+        // The foreground is drawn over the samples, so a picture that must converge keeps them.
+        let must_converge = settings.mode == TraceMode::Converge || !clock.is_running();
+        let changed = if must_converge { tracer.retraced } else { !tracer.changed.is_empty() };
+        let moved = relit || changed || tracer.last.as_ref().is_some_and(|(old, ..)| old.camera != camera);
         if tracer.darkroom.is_none() {
             let outdated = |(old, _, work): &(Request, Surroundings, Work)| {
                 matches!(work, Work::Converge { .. })
@@ -234,7 +239,8 @@ fn launch(
             finishing: (*finishing).clone(),
             cancel: tracer.cancel.clone(),
         };
-        (tracer.restyled, tracer.refinish, tracer.last) = (false, false, Some((request, surroundings, work)));
+        (tracer.restyled, tracer.retraced, tracer.refinish) = (false, false, false);
+        tracer.last = Some((request, surroundings, work));
         let (mut darkroom, mut picture, done) =
             (tracer.darkroom.take().unwrap_or_default(), tracer.spare.take().unwrap_or_default(), tracer.done.clone());
         let job = move || {
