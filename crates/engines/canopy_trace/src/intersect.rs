@@ -3,6 +3,7 @@
 //! Every ray first meets the scene's few largest faces. Those that may hit anything else then go
 //! through its trees: as packets if they run side by side, and otherwise as a stream.
 
+mod block;
 mod filter;
 mod packet;
 mod triangle;
@@ -13,7 +14,7 @@ use canopy_math::{dispatch, wide::*};
 use glam::Vec3;
 
 use self::walk::{BATCH, Stacks, Walk};
-pub use self::walls::Wall;
+pub use self::walls::Walls;
 use crate::{
     bvh::{FAN, link},
     scene::Scene,
@@ -121,12 +122,19 @@ impl Hits {
         self.strays = strays;
     }
 
-    /// Passes on those of sixteen rays that enter any box of the tree's root.
+    /// Passes on those of sixteen rays that come near any child of the tree's root.
     #[inline(always)]
     fn sift<S: Simd>(&self, simd: S, scene: &Scene, rays: &Rays, start: usize, strays: &mut Stream<8>) {
         let (root, (o, d), limit) = (&scene.tree.nodes[0], rays.lines(simd, start), load(simd, &self.distance, start));
-        let (reciprocal, mut enters) = (d.reciprocal(), Mw::splat(simd, false));
+        let (reciprocal, per_square, mut enters) = (d.reciprocal(), d.dot(d).recip(), Mw::splat(simd, false));
         for child in (0..FAN).take_while(|&child| root.children[child] != link::DONE) {
+            if let Some((middle, radius)) = scene.balls[child] {
+                let towards = -o + middle;
+                let along = (towards.dot(d) * per_square).max(0.0).min(limit);
+                let (gap, reach) = (d.mul_add(-along, towards), along.mul_add(1e-5, radius));
+                enters |= gap.dot(gap).simd_le(reach * reach);
+                continue;
+            }
             let [x, y, z] = &root.bounds;
             let (low, high) =
                 (Vec3::new(x[0][child], y[0][child], z[0][child]), Vec3::new(x[1][child], y[1][child], z[1][child]));

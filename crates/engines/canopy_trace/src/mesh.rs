@@ -34,6 +34,8 @@ pub struct Mesh {
     pub(crate) tangents: Vec<Vec4>,
     pub(crate) colours: Vec<Vec4>,
     pub(crate) tree: Tree,
+    /// No vertex is further than this from the middle of the tree's box.
+    pub(crate) radius: f32,
     /// Whether every normal is its triangle's own.
     pub(crate) faceted: bool,
     /// The tree's cost when it was last built rather than refitted.
@@ -82,7 +84,9 @@ impl Mesh {
             let own = (b - a).cross(c - a).normalize_or_zero();
             triangle.iter().all(|&vertex| Vec3::from_slice(&rows[vertex as usize][3..]).cross(own).length() < 1e-4)
         });
-        Self { rows, triangles, second_uvs, tangents, colours, tree, faceted, built_cost }
+        let middle = tree.bounds.centre();
+        let radius = positions.iter().map(|position| position.distance_squared(middle)).fold(0.0, f32::max).sqrt();
+        Self { rows, triangles, second_uvs, tangents, colours, tree, radius, faceted, built_cost }
     }
 
     /// Three vertices for each triangle.

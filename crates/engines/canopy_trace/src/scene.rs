@@ -1,13 +1,13 @@
 //! A scene, as it is described and as it is prepared for tracing.
 
-use std::sync::Arc;
+use std::{f32::consts::TAU, sync::Arc};
 
 use canopy_math::bounds::Bounds;
 use glam::{Affine3A, Mat3A, Vec3, Vec3A};
 
 use crate::{
-    bvh::{Item, Outline, Tree, half_area, link},
-    intersect::Wall,
+    bvh::{FAN, Item, Outline, Tree, half_area, link},
+    intersect::Walls,
     light::{Distant, Lamp, LightTree, Sky, Sun},
     material::{Coverage, Look, Material},
     mesh::Mesh,
@@ -194,8 +194,22 @@ impl Placed {
         if self.flags & flag::MIRRORED == 0 { [u, v] } else { [v, u] }
     }
 
+    /// The middle and the radius of a ball around it, if that casts a smaller shadow than its box does.
+    fn ball(&self) -> Option<(Vec3, f32)> {
+        let Instance { mesh, transform, .. } = &self.source;
+        let stretch = ((transform.matrix3.transpose() * transform.matrix3).abs() * Vec3::ONE).max_element().sqrt();
+        let radius = mesh.radius * stretch * 1.001;
+        (TAU * radius * radius < half_area(self.bounds()))
+            .then(|| (transform.transform_point3(mesh.bounds().centre()), radius))
+    }
+
     fn bounds(&self) -> Bounds {
-        let bounds = self.source.mesh.bounds().transformed(&self.source.transform);
+        let Instance { mesh, transform, .. } = &self.source;
+        let (boxed, middle) =
+            (mesh.bounds().transformed(transform), transform.transform_point3(mesh.bounds().centre()));
+        // A turned box grows, but the ball around the mesh does not.
+        let reach = Vec3::from_array([0, 1, 2].map(|row| transform.matrix3.row(row).length())) * (mesh.radius * 1.0001);
+        let bounds = Bounds { min: boxed.min.max(middle - reach), max: boxed.max.min(middle + reach) };
         let slack = (bounds.min.abs().max(bounds.max.abs())) * 1e-6;
         Bounds { min: bounds.min - slack, max: bounds.max + slack }
     }
@@ -216,11 +230,13 @@ pub struct Scene {
     pub(crate) origin: Vec3,
     pub(crate) exposure: f32,
     pub(crate) placed: Vec<Placed>,
-    pub(crate) walls: Vec<Wall>,
+    pub(crate) walls: Walls,
     /// Rays that start further apart than this are no packet, in metres.
     pub(crate) grain: f32,
     /// Links to instances, and to packs of loose triangles.
     pub(crate) tree: Tree,
+    /// For each child of that tree's root that is a round instance, a ball around it.
+    pub(crate) balls: [Option<(Vec3, f32)>; FAN],
     /// The instance and the triangle behind each loose triangle.
     pub(crate) loose: Vec<(u32, u32)>,
     /// Whether any instance is [`flag::FILTERED`], and whether any is [`flag::DEFORMING`].
@@ -237,9 +253,7 @@ pub struct Scene {
 /// Walls and floors are a few triangles each, and cheaper to hit in scene space than as instances.
 const LOOSE_MESH: usize = 32;
 const LOOSE_TOTAL: usize = 768;
-/// The most faces that every ray is tested against, and their least size beside the second
-/// largest mesh. The largest may be a ground that dwarfs everything.
-const WALLS: usize = 24;
+/// A wall's least size beside the second largest mesh. The largest may be a ground that dwarfs everything.
 const WALL_SHARE: f32 = 0.01;
 
 impl Scene {
@@ -269,7 +283,11 @@ impl Scene {
             placed.iter().step_by(placed.len() / 64 + 1).map(|placed| placed.bounds().size().length()).collect();
         sizes.sort_by(f32::total_cmp);
         let grain = 0.4 * sizes.get(sizes.len() / 2).unwrap_or(&1.0);
+        let ball = |child: u32| {
+            (child & link::KIND == link::INSTANCE).then(|| placed[(child & link::INDEX) as usize].ball())?
+        };
         let mut scene = Self {
+            balls: tree.nodes[0].children.map(ball),
             origin,
             exposure,
             placed,
@@ -301,18 +319,19 @@ impl Scene {
 }
 
 /// The walls, one tree over the other instances and the packs of loose triangles, and what those triangles are.
-fn top_tree(placed: &[Placed]) -> (Vec<Wall>, Tree, Vec<(u32, u32)>) {
+fn top_tree(placed: &[Placed]) -> (Walls, Tree, Vec<(u32, u32)>) {
     let mut entries: Vec<(u32, Bounds)> = (0..).zip(placed.iter().map(Placed::bounds)).collect();
     entries.sort_by(|a, b| half_area(b.1).total_cmp(&half_area(a.1)));
-    let (mut walls, mut loose, mut items) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut walls, mut loose, mut items) = (Walls::default(), Vec::new(), Vec::new());
     let least_wall = entries.get(1).map_or(0.0, |second| half_area(second.1) * WALL_SHARE);
     for (index, bounds) in entries {
         let placed = &placed[index as usize];
         let count = placed.source.mesh.triangles.len();
         let flattened = !placed.to_local.as_flattened().iter().all(|value| value.is_finite());
-        if walls.len() + count / 2 <= WALLS && half_area(bounds) >= least_wall && placed.flags & flag::FILTERED == 0 {
-            walls.extend(Wall::of(placed, index));
-        } else if flattened || (count <= LOOSE_MESH && loose.len() + count <= LOOSE_TOTAL) {
+        if half_area(bounds) >= least_wall && placed.flags & flag::FILTERED == 0 && walls.admit(placed, index) {
+            continue;
+        }
+        if flattened || (count <= LOOSE_MESH && loose.len() + count <= LOOSE_TOTAL) {
             loose.extend((0..count as u32).map(|triangle| (index, triangle)));
         } else {
             items.push(Item::new(bounds, link::INSTANCE | index));

@@ -9,6 +9,8 @@ use crate::{
 
 /// Rounding moves a hit by less than this share of the coordinates that went into it.
 pub const ROUNDING: f32 = 1e-6;
+/// A hit keeps no more than this weight away from an edge, however small its triangle.
+const MOST_MARGIN: f32 = 0.02;
 
 /// Sixteen points of surfaces. Normals are on the side that the ray came from.
 pub struct Surface<'a, S: Simd> {
@@ -86,12 +88,18 @@ impl<'a, S: Simd> Surface<'a, S> {
         let per_area = double_area.max(1e-30).recip();
         let normal = across * per_area;
         let turned = (near - corner).cross(normal) * per_area;
-        // Staying a hair inside the triangle keeps a point in a corner on its own side of the next wall.
-        let u = (-turned.dot(second)).max(1e-6).min(1.0 - 2e-6);
-        let v = turned.dot(first).max(1e-6).min((1.0 - 1e-6) - u);
-        let position = first.mul_add(u, second.mul_add(v, corner));
         let size = product([x.abs(), y.abs(), z.abs()], a.abs()) + translation.abs() + first.abs() + second.abs();
         let clearance = (normal.abs() + 0.05).dot(size) * ROUNDING;
+        // Staying inside the triangle by its rounding keeps a point in a corner on its own side of the next wall.
+        let margin = size.max_element() * (0.5 * ROUNDING) * per_area;
+        let (least_u, least_v, least_w) = (
+            (second.abs().element_sum() * margin).min(MOST_MARGIN),
+            (first.abs().element_sum() * margin).min(MOST_MARGIN),
+            ((second - first).abs().element_sum() * margin).min(MOST_MARGIN),
+        );
+        let u = (-turned.dot(second)).max(least_u).min(1.0 - least_v - least_w);
+        let v = turned.dot(first).max(least_v).min(1.0 - least_w - u);
+        let position = first.mul_add(u, second.mul_add(v, corner));
 
         let away = normal.dot(direction).simd_gt(0.0);
         let back = away ^ has_bits(flags, flag::MIRRORED);

@@ -4,6 +4,12 @@ use std::f32::consts::{LN_2, LOG2_E, TAU};
 
 use super::*;
 
+/// One over a number, and a huge number of the same sign for one near zero.
+#[inline(always)]
+pub fn safe_reciprocal<S: Simd>(value: Fw<S>) -> Fw<S> {
+    1.0 / value.abs().max(1e-20).copysign(value)
+}
+
 /// `a` where `t` is 0, and `b` where it is 1.
 #[inline(always)]
 pub fn lerp<S: Simd>(a: Fw<S>, b: Fw<S>, t: Fw<S>) -> Fw<S> {

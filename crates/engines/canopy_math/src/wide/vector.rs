@@ -157,11 +157,10 @@ impl<S: Simd> Vw<S> {
         self.dot(Self::splat(self.x.simd, LUMINANCE))
     }
 
-    /// One over each component, and a huge number of the same sign for one near zero.
+    /// [`safe_reciprocal`] of each component.
     #[inline(always)]
     pub fn reciprocal(self) -> Self {
-        let size = self.abs().max(Self::uniform(splat(self.x.simd, 1e-20)));
-        Self::new(1.0 / size.x.copysign(self.x), 1.0 / size.y.copysign(self.y), 1.0 / size.z.copysign(self.z))
+        Self::new(safe_reciprocal(self.x), safe_reciprocal(self.y), safe_reciprocal(self.z))
     }
 
     /// e to the power of each component.

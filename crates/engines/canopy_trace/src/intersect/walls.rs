@@ -6,11 +6,42 @@
 use canopy_math::wide::*;
 use glam::{DVec3, Vec3};
 
-use super::{Hits, MISS, Rays, query};
+use super::{Hits, MISS, Rays, block::Block, query};
 use crate::{
     scene::{Placed, flag},
     surface::ROUNDING,
 };
+
+/// The most that the walls may cost. A face costs 2, and a block 3.
+const BUDGET: usize = 48;
+
+/// Faces and boxes that stay out of the scene's tree.
+#[derive(Default)]
+pub struct Walls {
+    /// Those that stand alone, then six for each block.
+    faces: Vec<Wall>,
+    blocks: Vec<Block>,
+}
+
+impl Walls {
+    fn alone(&self) -> usize {
+        self.faces.len() - 6 * self.blocks.len()
+    }
+
+    /// Takes in an instance, if there is room for it.
+    pub fn admit(&mut self, placed: &Placed, instance: u32) -> bool {
+        let (alone, room) = (self.alone(), BUDGET.saturating_sub(2 * self.alone() + 3 * self.blocks.len()));
+        if let Some((block, faces)) = (room >= 3).then(|| Block::of(placed, instance)).flatten() {
+            self.blocks.push(block);
+            self.faces.extend(faces);
+        } else if placed.source.mesh.triangles.len() <= room {
+            self.faces.splice(alone..alone, Wall::of(placed, instance));
+        } else {
+            return false;
+        }
+        true
+    }
+}
 
 /// A normal, then what is added to a point's product with it to give the distance in front.
 type Plane = [f32; 4];
@@ -53,6 +84,10 @@ impl Wall {
         walls
     }
 
+    pub fn first_triangle(&self) -> u32 {
+        self.numbers[1].to_bits()
+    }
+
     /// From corners that run anticlockwise. The first three are the first triangle's.
     fn new(corners: [Vec3; 4], numbers: [u32; 4]) -> Option<Self> {
         let corners @ [a, b, c, d] = corners.map(DVec3::from);
@@ -91,11 +126,12 @@ fn height<S: Simd>(point: Vw<S>, [x, y, z, offset]: Plane) -> Fw<S> {
 impl Hits {
     /// Starts every ray's record with its nearest wall, or as a miss.
     #[inline(always)]
-    pub(super) fn meet_walls<S: Simd, const QUERY: u8>(&mut self, simd: S, walls: &[Wall], rays: &Rays) {
+    pub(super) fn meet_walls<S: Simd, const QUERY: u8>(&mut self, simd: S, walls: &Walls, rays: &Rays) {
+        let alone = &walls.faces[..walls.alone()];
         for start in (0..rays.len).step_by(LANES) {
             let ((origin, direction), mut limit) = (rays.lines(simd, start), load(simd, rays.planes[6], start));
             let (rounding, mut nearest) = (origin.abs().max_element() * ROUNDING, Uw::splat(simd, MISS));
-            for (index, wall) in (0..).zip(walls) {
+            for (index, wall) in (0..).zip(alone) {
                 let approach = -direction.dot(Vw::splat(simd, Vec3::from_slice(&wall.plane)));
                 let distance = height(origin, wall.plane) / approach;
                 let mut hit = distance.simd_gt(0.0) & distance.simd_lt(limit);
@@ -116,9 +152,19 @@ impl Hits {
                 limit = hit.select(if QUERY == query::SHADOW { splat(simd, 0.0) } else { distance }, limit);
                 nearest = hit.select(Uw::splat(simd, index), nearest);
             }
+            if !walls.blocks.is_empty() {
+                let lines = [origin, direction, direction.reciprocal()];
+                for (first, block) in (alone.len() as u32..).step_by(6).zip(&walls.blocks) {
+                    let (crosses, distance, face) = block.meet::<S, QUERY>(lines, rounding);
+                    let hit = crosses & distance.simd_lt(limit);
+                    limit = hit.select(if QUERY == query::SHADOW { splat(simd, 0.0) } else { distance }, limit);
+                    nearest =
+                        hit.select(if QUERY == query::SHADOW { Uw::splat(simd, first) } else { face + first }, nearest);
+                }
+            }
             let (missed, mut instance, mut triangle) = (nearest.simd_eq(MISS), nearest, Uw::splat(simd, 0));
             if !missed.all_true() {
-                let walls = pick(walls, nearest);
+                let walls = pick(&walls.faces, nearest);
                 let [own, first, second, _] = columns4(simd, each!(walls, wall => &wall.numbers));
                 (instance, triangle) = (missed.select(nearest, own.bitcast()), first.bitcast());
                 if QUERY != query::SHADOW {

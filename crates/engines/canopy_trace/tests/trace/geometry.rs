@@ -6,13 +6,29 @@ use super::*;
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(24))]
     #[test]
-    fn no_light_leaks_into_a_closed_mesh(scale in -2.0f32..3.0, far in 0.0f32..1.0, rows in 2u32..24, turn in [-3.0f32..3.0, -3.0..3.0, -3.0..3.0]) {
+    fn no_light_leaks_into_a_closed_mesh(scale in -2.0f32..3.0, far in 0.0f32..1.0, rows in 0u32..24, turn in [-3.0f32..3.0, -3.0..3.0, -3.0..3.0]) {
         let scale = 10f32.powf(scale);
         let centre = Vec3::new(3000.0, -2000.0, 1000.0) * far * scale.min(1.0);
-        let mut shell = place(sphere(rows), grey(0.9), scale, centre);
+        let mut shell = place(if rows < 6 { cube(1) } else { sphere(rows - 4) }, grey(0.9), scale, centre);
         shell.transform *= Affine3A::from_quat(Quat::from_scaled_axis(turn.into())) * Affine3A::from_scale(Vec3::new(-1.0, 0.7, 1.3));
         let suns = vec![Sun { direction: Vec3::ONE, illuminance: Vec3::ONE, angular_size: 0.01 }];
         prop_assert_eq!(mean(Description { instances: vec![shell], suns, ..furnace() }, camera(centre, 2.0), 32, 8), Vec3::ZERO);
+    }
+
+    /// A plain cube is met as three slabs, and one of many triangles through a tree.
+    #[test]
+    fn a_box_looks_as_its_triangles_do(scale in [0.1f32..3.0, 0.1..3.0, 0.1..3.0], turn in [-1i8..3, -1..3, -1..3], mirrored: bool, side in 0..3usize, eye in 0.0f32..4.0) {
+        let turn = Vec3::from(turn.map(|step| f32::from(step.max(0)) * 0.7));
+        let transform = Affine3A::from_quat(Quat::from_scaled_axis(turn)) * Affine3A::from_scale(Vec3::from(scale) * if mirrored { -1.0 } else { 1.0 });
+        let [slabs, tree] = [1, 5].map(|copies| {
+            let cube = Instance { transform, sides: [Sides::Both, Sides::Front, Sides::Back][side], ..place(cube(copies), grey(0.5), 1.0, Vec3::ZERO) };
+            let instances = vec![cube, place(quad(), grey(0.5), 9.0, Vec3::Z * -3.0)];
+            let suns = vec![Sun { direction: Vec3::ONE, illuminance: Vec3::ONE, angular_size: 0.01 }];
+            shoot(Description { instances, suns, ..furnace() }, &Pass::new(camera(Vec3::Z * eye, 1.5), UVec2::splat(32), 1))
+        });
+        for (slabs, tree) in [(&slabs.depth, &tree.depth), (&slabs.normal[0], &tree.normal[0]), (&slabs.surface[0], &tree.surface[0])] {
+            prop_assert!(slabs.iter().zip(tree).filter(|(a, b)| (*a - *b).abs() > 1e-3).count() <= 2);
+        }
     }
 }
 

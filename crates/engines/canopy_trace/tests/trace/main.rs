@@ -33,6 +33,15 @@ fn sphere(rows: u32) -> Arc<Mesh> {
     Arc::new(Mesh::new(vertices, (0..columns * rows).flat_map(cell).collect()))
 }
 
+/// A unit cube, in which each triangle is repeated.
+fn cube(copies: usize) -> Arc<Mesh> {
+    let positions =
+        (0..8).map(|bits| Vec3::from([1, 2, 4].map(|bit| if bits & bit == 0 { -0.5 } else { 0.5 }))).collect();
+    let faces = [[0, 4, 6, 2], [1, 3, 7, 5], [0, 1, 5, 4], [2, 6, 7, 3], [0, 2, 3, 1], [4, 5, 7, 6]];
+    let triangles = faces.map(|[a, b, c, d]| [[a, b, c], [a, c, d]]).as_flattened().repeat(copies);
+    Arc::new(Mesh::new(Vertices { positions, ..Vertices::default() }, triangles.into()))
+}
+
 fn grey(albedo: f32) -> Material {
     Material { base: Vec3::splat(albedo).extend(1.0), ..Material::default() }
 }
