@@ -67,7 +67,7 @@ pub enum TraceMode {
     Automatic,
     /// One fresh path per pixel in every frame, even of a still scene.
     Live,
-    /// Averages samples, and starts again on any change.
+    /// Averages samples, and starts again on any change but one of particles or ghosts.
     Converge,
     /// Traces nothing, and keeps the last picture.
     Hold,
