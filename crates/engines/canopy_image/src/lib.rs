@@ -2,6 +2,7 @@
 
 mod canvas;
 pub mod compare;
+mod displaced;
 pub mod file;
 pub mod finish;
 mod frame;

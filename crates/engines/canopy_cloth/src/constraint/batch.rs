@@ -122,8 +122,8 @@ impl<const N: usize, const K: usize> Batch<N, K> {
 #[inline(always)]
 unsafe fn gather<S: Simd>(simd: S, floats: &[f32], starts: &[u32; LANES]) -> Corner<S> {
     // SAFETY: the caller's promise.
-    let [x, y, z, weight] =
-        columns4(simd, each!(*starts, start => unsafe { &*floats.as_ptr().add(start as usize).cast::<Point>() }));
+    let points = unsafe { each!(*starts, start => &*floats.as_ptr().add(start as usize).cast::<Point>()) };
+    let [x, y, z, weight] = columns4(simd, points);
     Corner { position: Vw::new(x, y, z), weight }
 }
 

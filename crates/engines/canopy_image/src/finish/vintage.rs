@@ -6,7 +6,8 @@ use canopy_math::wide::*;
 use rayon::prelude::*;
 
 use crate::{
-    canvas::{Canvas, Displaced, Pyramid},
+    canvas::{Canvas, Pyramid},
+    displaced::Displaced,
     span::{Span, paint},
 };
 

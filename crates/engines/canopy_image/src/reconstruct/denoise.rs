@@ -8,7 +8,8 @@ use rayon::prelude::*;
 use super::{Reconstruction, Surface, Surfaces, albedo, channel};
 use crate::{
     Frame, Rgb,
-    canvas::{Canvas, Displaced},
+    canvas::Canvas,
+    displaced::Displaced,
     span::{Span, around, paint},
 };
 

@@ -11,7 +11,8 @@ use super::{
 };
 use crate::{
     Frame,
-    canvas::{Canvas, CanvasRow, Displaced, Tap},
+    canvas::{Canvas, CanvasRow, Tap},
+    displaced::Displaced,
     span::{Span, around, pixel_count, put},
 };
 
