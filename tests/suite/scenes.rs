@@ -145,3 +145,11 @@ proptest! {
         prop_assert!(picture.colour.planes.iter().flatten().all(|value| value.is_finite()));
     }
 }
+
+/// The studio leaves the path empty when its box is first ticked.
+#[test]
+fn a_model_with_no_path_is_refused_by_its_field() {
+    let mut settings = SceneSettings::default();
+    settings.objects.entry("statue".into()).or_default().model = Some(String::new());
+    assert!(Renderer::new(settings).is_err_and(|error| error.0.contains("objects.statue.model: is empty")));
+}

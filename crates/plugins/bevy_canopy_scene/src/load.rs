@@ -209,6 +209,8 @@ impl SceneSettings {
         for (name, object) in &self.objects {
             if let Some(fault) = object.figure.as_ref().and_then(|figure| figure.fault()) {
                 return Err(format!("objects.{name}.figure: {fault}"));
+            } else if object.model.as_ref().is_some_and(String::is_empty) {
+                return Err(format!("objects.{name}.model: is empty, but must be the path of a glTF file"));
             } else if let Some(ambient) = object.ambient.filter(|ambient| ambient.min > ambient.desired) {
                 return Err(format!(
                     "objects.{name}.ambient.min: is {}, but must be at most desired, which is {}",
