@@ -14,7 +14,7 @@ static COLOURS: LazyLock<Vec<Vec3>> =
 
 /// The linear colour of a black body, with a luminance that is 1 at 2000 K.
 ///
-/// A real body's luminance spans sixteen decades between dull red and yellow, which no picture can
+/// A real body's luminance spans eight decades between dull red and yellow, which no picture can
 /// show. Ours grows with the cube of the rise above the first glow.
 #[inline]
 pub fn glow(kelvin: f32) -> Vec3 {

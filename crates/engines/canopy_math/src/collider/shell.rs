@@ -42,7 +42,7 @@ struct Node {
 struct Nearest<S: Simd> {
     squared: Fw<S>,
     offset: Vw<S>,
-    /// Sixteen times the face, plus the place in [`Face::normals`].
+    /// Eight times the face, plus the place in [`Face::normals`].
     feature: Uw<S>,
 }
 
