@@ -38,8 +38,9 @@ impl<const N: usize> Canvas<N> {
 
     /// One of the [`rows`](Self::rows).
     pub fn row(&mut self, size: UVec2, y: u32) -> CanvasRow<'_, N> {
-        let length = self.resize(size).len() / size.y as usize;
-        CanvasRow { lines: &mut self.resize(size)[y as usize * length..][..length], width: size.x as usize }
+        let values = self.resize(size);
+        let length = values.len() / size.y as usize;
+        CanvasRow { lines: &mut values[y as usize * length..][..length], width: size.x as usize }
     }
 
     /// The canvas's pixels at a span's position.

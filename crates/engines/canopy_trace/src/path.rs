@@ -51,16 +51,6 @@ pub(crate) struct Guides {
     pub object: [u32; LANES],
 }
 
-#[inline(always)]
-pub(crate) fn pack<S: Simd>(vector: Vw<S>) -> [[f32; LANES]; 3] {
-    [vector.x.to_array(), vector.y.to_array(), vector.z.to_array()]
-}
-
-#[inline(always)]
-pub(crate) fn unpack<S: Simd>(simd: S, [x, y, z]: &[[f32; LANES]; 3]) -> Vw<S> {
-    Vw::new(Fw::load_array_ref(simd, x), Fw::load_array_ref(simd, y), Fw::load_array_ref(simd, z))
-}
-
 /// Each pixel's radiance, then how often its path touched deforming geometry. A gather has a run
 /// of [`WAVE`] pixels for each of its layers.
 #[derive(Default)]
@@ -187,7 +177,7 @@ impl Wave {
         let (gone, blurred) = (live & instance.simd_eq(MISS), has_bits(path.state, state::BLURRED));
         let (mut light, mut through) = self.air.at(simd, start);
         if stage.first {
-            let (foreground, transmittance, position) = (pack(light), through.to_array(), pack(path.direction));
+            let (foreground, transmittance, position) = (Vw::pack(light), through.to_array(), Vw::pack(path.direction));
             let (albedo, object) = ([[1.0; LANES]; 3], [canopy_image::NO_OBJECT; LANES]);
             self.guides[start / LANES] =
                 Guides { foreground, transmittance, position, albedo, object, ..Guides::default() };

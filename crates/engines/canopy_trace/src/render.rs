@@ -13,7 +13,7 @@ use self::tile::{Tile, tiles};
 use crate::{
     Camera, Scene, Transport,
     camera::View,
-    path::{Path, Wave, state, unpack},
+    path::{Path, Wave, state},
     sampler::{Purpose, Sampler, pixel_keys},
 };
 
@@ -152,8 +152,8 @@ impl Tile<'_, PLANES> {
         for ((first, group), guides) in (0..).step_by(LANES).zip(self.groups()).zip(&wave.guides) {
             let sums: &[[f32; 4]] = bytemuck::cast_slice(&wave.tally.0[first..first + LANES]);
             let [r, g, b, touches] = columns4(simd, std::array::from_fn(|lane| &sums[lane]));
-            let (surface, foreground) = (Vw::new(r, g, b), unpack(simd, &guides.foreground));
-            let (albedo, normal) = (unpack(simd, &guides.albedo), unpack(simd, &guides.normal));
+            let (surface, foreground) = (Vw::new(r, g, b), Vw::unpack(simd, &guides.foreground));
+            let (albedo, normal) = (Vw::unpack(simd, &guides.albedo), Vw::unpack(simd, &guides.normal));
             let (through, gloss) = (Fw::load_array(simd, guides.transmittance), Fw::load_array(simd, guides.gloss));
             let sound = ((surface + foreground + albedo + normal).element_sum() + through + gloss).abs().simd_lt(1e30);
             broken += u64::from((!sound & self.pixels(simd, group).1).to_bitmask().count_ones());
@@ -177,7 +177,7 @@ impl Tile<'_, PLANES> {
                 continue;
             }
             let sky = Uw::load_array(simd, guides.object).simd_eq(NO_OBJECT);
-            let (position, shift) = (unpack(simd, &guides.position), unpack(simd, &guides.shift));
+            let (position, shift) = (Vw::unpack(simd, &guides.position), Vw::unpack(simd, &guides.shift));
             let (now, before) = (view.project(position, sky), previous.project(position + shift, sky));
             let motion = (before - now).min(Vw::uniform(splat(simd, 1e5))).max(Vw::uniform(splat(simd, -1e5)));
             let deforming = touches.min(1.0);

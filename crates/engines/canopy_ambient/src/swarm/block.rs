@@ -28,16 +28,6 @@ impl Block {
     }
 }
 
-#[inline(always)]
-pub(super) fn load_vectors<S: Simd>(simd: S, [x, y, z]: &[[f32; LANES]; 3]) -> Vw<S> {
-    Vw::new(Fw::load_array_ref(simd, x), Fw::load_array_ref(simd, y), Fw::load_array_ref(simd, z))
-}
-
-#[inline(always)]
-pub(super) fn store_vectors<S: Simd>(vectors: Vw<S>) -> [[f32; LANES]; 3] {
-    [vectors.x.to_array(), vectors.y.to_array(), vectors.z.to_array()]
-}
-
 /// The next seed: an odd step, then the finaliser of MurmurHash3.
 #[inline(always)]
 pub(super) fn next<S: Simd>(seed: Uw<S>) -> Uw<S> {

@@ -5,7 +5,7 @@ use glam::{Affine3A, Vec3};
 
 use super::{
     Surroundings, Swarm,
-    block::{Block, Traits, draw, load_vectors, next, store_vectors, within},
+    block::{Block, Traits, draw, next, within},
 };
 use crate::Follow;
 
@@ -58,14 +58,14 @@ impl Swarm {
         let air = Air::new(around);
         let pull = splat(simd, 1.0 - (-secs / self.particles.inertia).exp());
         for (index, block) in blocks.iter_mut().enumerate() {
-            let (position, age) = (load_vectors(simd, &block.position), Fw::load_array(simd, block.age) + secs);
+            let (position, age) = (Vw::unpack(simd, &block.position), Fw::load_array(simd, block.age) + secs);
             let drift = self.drift(&air, position, age, Traits::of(Uw::load_array(simd, block.seed)));
-            let velocity = load_vectors(simd, &block.velocity).lerp(drift, pull);
+            let velocity = Vw::unpack(simd, &block.velocity).lerp(drift, pull);
             let position = self.wrapped(position + velocity * secs);
             // The display runs up to a step behind, so a particle lives until it is a step under cover.
             let covered = (position.y + velocity.y.abs() * secs).simd_lt(self.shelter.height(position));
             let life = covered.select(splat(simd, 0.0), Fw::load_array(simd, block.life));
-            (block.position, block.velocity) = (store_vectors(position), store_vectors(velocity));
+            (block.position, block.velocity) = (Vw::pack(position), Vw::pack(velocity));
             (block.age, block.life) = (age.to_array(), life.to_array());
             let due = self.due(simd, block, first + index * LANES);
             if due.any_true() {
@@ -120,8 +120,8 @@ impl Swarm {
             if self.particles.follow == Follow::Entity {
                 position = velocity.mul_add(age, position);
             }
-            block.position = store_vectors(Vw::select(due, position, load_vectors(simd, &block.position)));
-            block.velocity = store_vectors(Vw::select(due, velocity, load_vectors(simd, &block.velocity)));
+            block.position = Vw::pack(Vw::select(due, position, Vw::unpack(simd, &block.position)));
+            block.velocity = Vw::pack(Vw::select(due, velocity, Vw::unpack(simd, &block.velocity)));
             block.age = due.select(age, Fw::load_array(simd, block.age)).to_array();
             block.life = due.select(life, Fw::load_array(simd, block.life)).to_array();
             block.seed = due.select(seed, old_seed).to_array();

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::{
     SHARE, Swarm,
-    block::{Block, Traits, load_vectors, within},
+    block::{Block, Traits, within},
 };
 use crate::{Facing, Follow};
 
@@ -72,8 +72,8 @@ impl Swarm {
         (positions, colours, normals): (&mut Vertices<3>, &mut Vertices<4>, &mut Vertices<3>),
     ) {
         let particles = &self.particles;
-        let (velocity, traits) = (load_vectors(simd, &block.velocity), Traits::of(Uw::load_array(simd, block.seed)));
-        let centre = self.wrapped(load_vectors(simd, &block.position) - velocity * lag);
+        let (velocity, traits) = (Vw::unpack(simd, &block.velocity), Traits::of(Uw::load_array(simd, block.seed)));
+        let centre = self.wrapped(Vw::unpack(simd, &block.position) - velocity * lag);
         let (age, size) = (Fw::load_array(simd, block.age) - lag, within(particles.size, traits.bulk));
         let turns = traits.turns(age, particles.spin);
         let mut opacity = self.presence(centre, age, Fw::load_array(simd, block.life) - lag, size);

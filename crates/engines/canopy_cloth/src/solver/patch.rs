@@ -19,12 +19,12 @@ pub(super) struct Vectors([[f32; LANES]; 3]);
 impl Vectors {
     #[inline(always)]
     pub fn get<S: Simd>(&self, simd: S) -> Vw<S> {
-        Vw::new(load(simd, &self.0[0], 0), load(simd, &self.0[1], 0), load(simd, &self.0[2], 0))
+        Vw::unpack(simd, &self.0)
     }
 
     #[inline(always)]
     pub fn set<S: Simd>(&mut self, vectors: Vw<S>) {
-        self.0 = [vectors.x.to_array(), vectors.y.to_array(), vectors.z.to_array()];
+        self.0 = vectors.pack();
     }
 
     #[inline(always)]

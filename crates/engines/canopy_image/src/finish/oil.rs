@@ -95,9 +95,9 @@ impl Oil {
         painting.rows(size).enumerate().with_min_len(4).for_each(|(y, mut row)| {
             dispatch!(simd => {
                 let start = Span { simd, x: 0, y: y as i32, size };
-                for x in (0..size.x as i32).step_by(LANES) {
-                    let [r, g, b] = picture.at(start.moved(x, 0)).vector(0).to_array();
-                    crate::span::put(start.moved(x, 0), &mut row, [r, g, b, start.splat(0.0)]);
+                for span in start.along() {
+                    let [r, g, b] = picture.at(span).vector(0).to_array();
+                    crate::span::put(span, &mut row, [r, g, b, start.splat(0.0)]);
                 }
                 for layer in layers {
                     layer.draw(start, picture, &mut row);

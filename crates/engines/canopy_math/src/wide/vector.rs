@@ -157,6 +157,18 @@ impl<S: Simd> Vw<S> {
         self.dot(Self::splat(self.x.simd, LUMINANCE))
     }
 
+    /// Vectors that are stored by component.
+    #[inline(always)]
+    pub fn unpack(simd: S, [x, y, z]: &[[f32; LANES]; 3]) -> Self {
+        Self::new(Fw::load_array_ref(simd, x), Fw::load_array_ref(simd, y), Fw::load_array_ref(simd, z))
+    }
+
+    /// The form that [`unpack`](Self::unpack) reads.
+    #[inline(always)]
+    pub fn pack(self) -> [[f32; LANES]; 3] {
+        [self.x.to_array(), self.y.to_array(), self.z.to_array()]
+    }
+
     /// [`safe_reciprocal`] of each component.
     #[inline(always)]
     pub fn reciprocal(self) -> Self {

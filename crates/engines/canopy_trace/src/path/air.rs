@@ -94,6 +94,6 @@ impl Air {
         let Some([r, g, b, through]) = self.groups.get(start / LANES) else {
             return (Vw::zero(simd), splat(simd, 1.0));
         };
-        (super::unpack(simd, &[*r, *g, *b]), Fw::load_array_ref(simd, through))
+        (Vw::unpack(simd, &[*r, *g, *b]), Fw::load_array_ref(simd, through))
     }
 }

@@ -2,7 +2,7 @@
 
 use canopy_math::wide::*;
 
-use super::{FIELDS, Layer, Path, Stage, Wave, gather::Sorting, pack, state};
+use super::{FIELDS, Layer, Path, Stage, Wave, gather::Sorting, state};
 use crate::{
     bsdf::Bsdf,
     intersect::MISS,
@@ -125,11 +125,11 @@ impl Wave {
     fn record<S: Simd>(&mut self, surface: &Surface<S>, bsdf: &Bsdf<S>, roughness: Fw<S>, pixel: usize, hit: Mw<S>) {
         let (simd, guides) = (roughness.simd, &mut self.guides[pixel / LANES]);
         let (albedo, gloss) = bsdf.guides(roughness);
-        guides.albedo = pack(Vw::select(hit, albedo, Vw::uniform(splat(simd, 1.0))));
-        guides.normal = pack(surface.shading.masked(hit));
+        guides.albedo = Vw::pack(Vw::select(hit, albedo, Vw::uniform(splat(simd, 1.0))));
+        guides.normal = Vw::pack(surface.shading.masked(hit));
         guides.gloss = masked(hit, gloss).to_array();
-        guides.position = pack(Vw::select(hit, surface.position, super::unpack(simd, &guides.position)));
-        guides.shift = pack(surface.shift(hit));
+        guides.position = Vw::pack(Vw::select(hit, surface.position, Vw::unpack(simd, &guides.position)));
+        guides.shift = Vw::pack(surface.shift(hit));
         let objects = Uw::load_array(simd, each!(surface.placed, placed => placed.source.object));
         guides.object = hit.select(objects, Uw::splat(simd, canopy_image::NO_OBJECT)).to_array();
     }
