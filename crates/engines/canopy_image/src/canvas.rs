@@ -92,8 +92,8 @@ impl<const N: usize> Canvas<N> {
         let mut channels = [x; N];
         for (index, channel) in channels.iter_mut().enumerate() {
             let values = &self.values()[index * self.stride..];
-            let above = lerp(gather(values, upper), gather(values, upper + 1), x - left);
-            let below = lerp(gather(values, lower), gather(values, lower + 1), x - left);
+            let above = gather_between(values, upper, upper + 1, x - left);
+            let below = gather_between(values, lower, lower + 1, x - left);
             *channel = lerp(above, below, y - top);
         }
         channels
@@ -228,7 +228,7 @@ impl<const N: usize> Row for CanvasRow<'_, N> {
     #[inline(always)]
     fn put<S: Simd>(&mut self, x: usize, value: [Fw<S>; N]) {
         let row = self.lines.len();
-        for (channel, value) in value.into_iter().enumerate() {
+        for (channel, value) in value.iter().enumerate() {
             let span = self.span(x, channel);
             prefetch(span.as_ptr().wrapping_add(row));
             value.store_slice(span);

@@ -5,6 +5,7 @@
 
 mod denoise;
 mod history;
+mod pixel;
 #[cfg(test)]
 mod tests;
 mod window;
@@ -13,76 +14,29 @@ use canopy_math::wide::*;
 use glam::Vec3;
 use rayon::prelude::*;
 
+use self::pixel::{Lights, Past, Surfaces};
 pub use self::{
     denoise::Denoise,
     history::{History, Reuse},
 };
 use crate::{
-    Frame, NO_OBJECT, Rgb,
-    canvas::{Canvas, Tap},
+    Frame, Rgb,
+    canvas::Canvas,
     span::{Span, paint},
 };
 
 /// Dividing by a darker albedo than this would turn a faint reflection into a firefly.
 const DARKEST: f32 = 0.03;
 
-/// Channels of the canvas that describes a frame's surfaces.
-mod channel {
-    pub const NORMAL: usize = 0;
-    pub const DEPTH: usize = 3;
-    pub const OBJECT: usize = 4;
-    /// How far the depth may differ at the next pixel.
-    pub const TOLERANCE: usize = 5;
-    pub const COUNT: usize = 6;
-}
-type Surfaces = Canvas<{ channel::COUNT }>;
-
-/// The first surface at sixteen pixels.
-#[derive(Clone, Copy)]
-struct Surface<S: Simd> {
-    normal: Vw<S>,
-    depth: Fw<S>,
-    object: Uw<S>,
-    tolerance: Fw<S>,
-}
-
-impl<S: Simd> Surface<S> {
-    #[inline(always)]
-    fn read<const N: usize>(tap: Tap<S, N>) -> Self {
-        let (depth, object, tolerance) =
-            (tap.get(channel::DEPTH), tap.get(channel::OBJECT).bitcast(), tap.get(channel::TOLERANCE));
-        Self { normal: tap.vector(channel::NORMAL), depth, object, tolerance }
-    }
-
-    #[inline(always)]
-    fn to_array(self) -> [Fw<S>; channel::COUNT] {
-        [self.normal.x, self.normal.y, self.normal.z, self.depth, self.object.bitcast(), self.tolerance]
-    }
-
-    /// Where another surface, `pixels` away, has the same object and depth; and the cosine between their normals.
-    #[inline(always)]
-    fn compare<const N: usize>(&self, other: Tap<S, N>, pixels: f32) -> (Mw<S>, Fw<S>) {
-        let same = self.object.simd_eq(other.get(channel::OBJECT).bitcast::<Uw<S>>());
-        let near = (other.get(channel::DEPTH) - self.depth).abs().simd_le(self.tolerance * pixels);
-        (same & near, self.normal.dot(other.vector(channel::NORMAL)))
-    }
-
-    #[inline(always)]
-    fn is_sky(&self) -> Mw<S> {
-        self.object.simd_eq(NO_OBJECT)
-    }
-}
-
 /// What reconstruction keeps from frame to frame. It allocates only to grow.
 #[derive(Default)]
 pub struct Reconstruction {
     /// This frame's and the last one's.
     surfaces: [Surfaces; 2],
-    /// The light on the surface over time, its variance, the mean square of its luminance, and its
-    /// age: now, and a frame ago.
-    past: [Canvas<6>; 2],
+    /// The light on the surface over time: now, and a frame ago.
+    past: [Lights; 2],
     /// Light and its variance, in and out of each round of the filter.
-    rounds: [Canvas<4>; 2],
+    rounds: [Lights; 2],
     /// Filtered surface radiance, and the same over time: now, and a frame ago.
     filtered: Canvas<3>,
     settled: [Canvas<3>; 2],
@@ -116,12 +70,9 @@ impl Reconstruction {
         }
         self.has_settled = false;
         paint!(colour.rows(frame.size), frame.size, |span| {
-            let past = self.past[0].at(span);
-            let surface = Vw::select(
-                past.get(history::AGE).simd_gt(1.0),
-                past.vector(0) * albedo(span, frame),
-                span.read3(&frame.surface),
-            );
+            let past = Past::unpack(self.past[0].at(span));
+            let surface =
+                Vw::select(past.age.simd_gt(1.0), past.light * albedo(span, frame), span.read3(&frame.surface));
             frame.behind_foreground(span, surface)
         });
     }
@@ -131,7 +82,7 @@ impl Reconstruction {
     pub fn diagram(&self, history: &History, colour: &mut Rgb) {
         let size = self.past[0].size();
         paint!(colour.rows(size), size, |span| {
-            let age = self.past[0].at(span).get(history::AGE);
+            let age = Past::unpack(self.past[0].at(span)).age;
             let teal =
                 Vw::splat(span.simd, Vec3::new(0.02, 0.62, 0.55)) * (age / history.max_age as f32).mul_add(0.9, 0.1);
             let eligible = Vw::select(age.simd_gt(1.0), teal, Vw::splat(span.simd, Vec3::new(0.9, 0.42, 0.02)));

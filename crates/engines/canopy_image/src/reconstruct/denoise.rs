@@ -5,7 +5,10 @@ use bevy_reflect::std_traits::ReflectDefault;
 use canopy_math::wide::*;
 use rayon::prelude::*;
 
-use super::{Reconstruction, Surface, Surfaces, albedo, channel};
+use super::{
+    Reconstruction, albedo,
+    pixel::{Lights, Surface, Surfaces, VARIANCE},
+};
 use crate::{
     Frame, Rgb,
     canvas::Canvas,
@@ -13,7 +16,6 @@ use crate::{
     span::{Span, around, paint},
 };
 
-const VARIANCE: usize = 3;
 /// Normals further apart than about 25° share no light.
 const SHARPNESS: f32 = 10.0;
 /// The weight of this frame in the mean that smooths edges.
@@ -46,12 +48,12 @@ impl Reconstruction {
         let (size, surfaces, last) = (frame.size, &self.surfaces[0], denoise.rounds.clamp(1, 6) - 1);
         for round in 0..=last {
             let [from, to] = &mut self.rounds;
-            let light = Input { first: &self.past[0], later: from };
+            let light = if round == 0 { &self.past[0] } else { &*from };
             if round < last {
-                paint!(to.rows(size), size, |span| light.filter(span, surfaces, round, denoise.strength));
+                paint!(to.rows(size), size, |span| filter(span, light, surfaces, round, denoise.strength));
             } else {
                 paint!(self.filtered.rows(size), size, |span| {
-                    let [r, g, b, _] = light.filter(span, surfaces, round, denoise.strength);
+                    let [r, g, b, _] = filter(span, light, surfaces, round, denoise.strength);
                     (Vw::new(r, g, b) * albedo(span, frame)).to_array()
                 });
             }
@@ -68,51 +70,30 @@ impl Reconstruction {
     }
 }
 
-/// Light and its variance, for the first round and for the others.
-struct Input<'a> {
-    first: &'a Canvas<6>,
-    later: &'a Canvas<4>,
-}
-
-impl Input<'_> {
-    #[inline(always)]
-    fn filter<S: Simd>(&self, span: Span<S>, surfaces: &Surfaces, round: u32, strength: f32) -> [Fw<S>; 4] {
-        match round {
-            0 => filter(span, self.first, surfaces, 0, strength),
-            _ => filter(span, self.later, surfaces, round, strength),
-        }
-    }
-}
-
 #[inline(always)]
-fn filter<S: Simd, const N: usize>(
-    span: Span<S>,
-    light: &Canvas<N>,
-    surfaces: &Surfaces,
-    round: u32,
-    strength: f32,
-) -> [Fw<S>; 4] {
-    let (surface, own, step) = (Surface::read(surfaces.at(span)), light.at(span), 1 << round);
+fn filter<S: Simd>(span: Span<S>, light: &Lights, surfaces: &Surfaces, round: u32, strength: f32) -> [Fw<S>; 4] {
+    let (surface, own, step) = (Surface::unpack(surfaces.at(span)), light.at(span), 1 << round);
     light.expect(span, step + 1, 0..=VARIANCE);
-    surfaces.expect(span, step + 1, 0..channel::COUNT);
+    surfaces.expect(span, step + 1, 0..3);
     let (mut sum, mut variance, mut total) = (own.vector(0), own.get(VARIANCE), span.splat(1.0));
     if !surface.is_sky().all_true() {
-        let (luminance, own_variance) = (sum.luminance(), variance);
+        let (luminance, own_noise) = (sum.luminance(), variance.mul_add(strength * strength, 1e-20));
         // A pixel that holds many samples of two surfaces has a short normal, and draws on both.
-        let mixed = surface.normal.dot(surface.normal).simd_lt(0.92) & !surface.is_sky();
+        let mixed = surface.cosine(&surface).simd_lt(0.92) & !surface.is_sky();
         let mixes = round < 2 && mixed.any_true();
         around!(|dx, dy| {
             let (there, kernel) = (span.moved(dx * step, dy * step), if dx * dy == 0 { 0.75 } else { 0.5 });
-            let (other, (same, cosine)) = (light.at(there), surface.compare(surfaces.at(there), 1.5 * step as f32));
-            let mut likeness = masked(same, cosine.mul_add(SHARPNESS, 1.0 - SHARPNESS).max(0.0));
+            let (other, beside) = (light.at(there), Surface::unpack(surfaces.at(there)));
+            let (same, cosine) = (surface.adjoins(&beside, 1.5 * step as f32), surface.cosine(&beside));
+            let mut likeness = masked(same, cosine.mul_add(SHARPNESS * kernel, (1.0 - SHARPNESS) * kernel).max(0.0));
             if mixes {
-                likeness = mixed.select(cosine.max(0.0), likeness);
+                likeness = mixed.select(cosine.max(0.0) * kernel, likeness);
             }
             // Judging by both variances keeps the weights symmetric, so that no energy is lost.
-            let noise = (own_variance + other.get(VARIANCE)).mul_add(strength * strength, 1e-20);
+            let noise = other.get(VARIANCE).mul_add(strength * strength, own_noise);
             let gap = other.vector(0).luminance() - luminance;
-            let closeness = saturate(1.0 - gap * gap / noise);
-            let weight = closeness * closeness * likeness * kernel;
+            let closeness = (gap * gap).mul_add(-rough_reciprocal(noise), 1.0).max(0.0);
+            let weight = closeness * closeness * likeness;
             sum = other.vector(0).mul_add(weight, sum);
             (variance, total) = (other.get(VARIANCE).mul_add(weight * weight, variance), total + weight);
         });
@@ -134,7 +115,11 @@ fn settle<S: Simd>(span: Span<S>, frame: &Frame, filtered: &Canvas<3>, before: O
         let other = filtered.at(span.moved(dx, dy)).vector(0);
         (low, high) = (low.min(other), high.max(other));
     });
-    let groups = Displaced::new(span, [span.read(&frame.motion[0]), span.read(&frame.motion[1])], span.within_width());
+    let motion = [span.read(&frame.motion[0]), span.read(&frame.motion[1])];
+    if (motion[0].abs() + motion[1].abs()).simd_eq(0.0).all_true() {
+        return before.at(span).vector(0).max(low).min(high).lerp(own, span.splat(SETTLING));
+    }
+    let groups = Displaced::new(span, motion, span.within_width());
     let ([across, down], mut old) = (groups.fraction, own);
     for (corner, group) in groups {
         let above = before.at(corner).vector(0).lerp(before.at(corner.moved(1, 0)).vector(0), across);

@@ -6,23 +6,19 @@ use canopy_math::{dispatch, wide::*};
 use rayon::prelude::*;
 
 use super::{
-    DARKEST, Reconstruction, Surface, Surfaces, channel,
+    DARKEST, Reconstruction,
+    pixel::{Lights, Past, Surface, Surfaces},
     window::{LIGHT, REACH, Window},
 };
 use crate::{
     Frame,
-    canvas::{Canvas, CanvasRow, Tap},
+    canvas::CanvasRow,
     displaced::Displaced,
     span::{Span, around, pixel_count, put},
 };
 
 /// Spans that go through each step together.
 const RUN: usize = 8;
-const MOMENT: usize = 4;
-/// 0 for a pixel that is not eligible.
-pub const AGE: usize = 5;
-/// Normals further apart than about 37° are different surfaces.
-const LEAST_COSINE: f32 = 0.8;
 /// The most variance of a white surface's settled light.
 const HIGHLIGHT: f32 = 0.03;
 
@@ -71,7 +67,7 @@ struct Blend<'a> {
     history: &'a History,
     window: &'a Window,
     /// The surfaces and the history of the frame before.
-    before: Option<(&'a Surfaces, &'a Canvas<6>)>,
+    before: Option<(&'a Surfaces, &'a Lights)>,
 }
 
 impl Reconstruction {
@@ -98,51 +94,37 @@ impl Reconstruction {
     }
 }
 
-impl<S: Simd> Surface<S> {
-    /// Where another surface, `pixels` away, is the same one.
-    #[inline(always)]
-    fn continues<const N: usize>(&self, other: Tap<S, N>, pixels: f32) -> Mw<S> {
-        let (same, cosine) = self.compare(other, pixels);
-        same & cosine.simd_gt(LEAST_COSINE)
-    }
-}
-
 impl Blend<'_> {
     /// Writes a row's surfaces and their new history. It returns how many pixels were accepted, how many
     /// were eligible, and the sum of their ages.
     ///
     /// Each step takes a run of spans, since the processor overlaps short loops far better than a long one.
     #[inline(always)]
-    fn row<S: Simd>(
-        self,
-        start: Span<S>,
-        (surfaces, past): &mut (CanvasRow<{ channel::COUNT }>, CanvasRow<6>),
-    ) -> [u64; 3] {
+    fn row<S: Simd>(self, start: Span<S>, (surfaces, past): &mut (CanvasRow<3>, CanvasRow<4>)) -> [u64; 3] {
         let (zero, one) = (start.splat(0.0), start.splat(1.0));
         let mut around = [Around { low: Vw::uniform(zero), high: Vw::uniform(zero), variance: zero }; RUN];
-        let (mut recalled, mut sums) = ([[zero; 5]; RUN], [zero; 3]);
+        let (mut recalled, mut sums) = ([Past { light: Vw::uniform(zero), spread: zero, age: zero }; RUN], [zero; 3]);
         for first in (0..start.size.x as i32).step_by(RUN * LANES) {
             let run = || start.moved(first, 0).along();
             for (around, span) in around.iter_mut().zip(run()) {
-                let surface = Surface::read(self.window.at(span, 0, 0));
-                put(span, surfaces, surface.to_array());
-                *around = self.look_around(span, &surface);
+                let own = self.window.at(span, 0, 0);
+                put(span, surfaces, own.vector(0).to_array());
+                *around = self.look_around(span, &Surface::unpack(own));
                 Window::expect(span, self.frame);
             }
             if let Some(before) = self.before {
                 for (recalled, span) in recalled.iter_mut().zip(run()) {
                     *recalled = self.recall(span, before);
-                    before.0.expect(span, 2, 0..channel::TOLERANCE);
-                    span.expect(&self.frame.gloss, 1);
+                    before.0.expect(span, 2, 0..3);
                 }
             }
             for ((around, recalled), span) in around.iter().zip(&recalled).zip(run()) {
-                let values = self.mix(span, around, recalled);
-                let age = masked(span.within_width(), values[AGE]);
+                let (mixed, variance) = self.mix(span, around, recalled);
+                let age = masked(span.within_width(), mixed.age);
                 sums = [sums[0] + masked(age.simd_gt(1.0), one), sums[1] + age.min(one), sums[2] + age];
-                put(span, past, values);
+                put(span, past, mixed.pack(variance));
                 if let Some((_, past)) = self.before {
-                    past.expect(span, 2, [0, 1, 2, MOMENT, AGE]);
+                    past.expect(span, 2, 0..4);
                 }
             }
         }
@@ -165,44 +147,41 @@ impl Blend<'_> {
         // Up to nine samples span about the root of their count in standard deviations. A pixel with no
         // like neighbour has an unknown variance, which is taken to be large.
         let range = (high - low.masked(count.simd_gt(1.0))).luminance();
-        Around { low, high, variance: range * range / count }
+        Around { low, high, variance: range * range * rough_reciprocal(count) }
     }
 
     #[inline(always)]
     fn eligible<S: Simd>(self, span: Span<S>) -> Mw<S> {
-        let solid = !Surface::read(self.window.at(span, 0, 0)).is_sky();
+        let solid = !Surface::unpack(self.window.at(span, 0, 0)).is_sky();
         if self.history.reuse_deforming { solid } else { solid & span.read(&self.frame.deforming).simd_eq(0.0) }
     }
 
-    /// The new history, from what was recalled and the fresh sample.
+    /// The new history and its variance, from what was recalled and the fresh sample.
     #[inline(always)]
-    fn mix<S: Simd>(self, span: Span<S>, around: &Around<S>, &[r, g, b, old_moment, age]: &[Fw<S>; 5]) -> [Fw<S>; 6] {
-        let (own, old, age) = (self.window.at(span, 0, 0), Vw::new(r, g, b), age.max(1.0));
+    fn mix<S: Simd>(self, span: Span<S>, around: &Around<S>, recalled: &Past<S>) -> (Past<S>, Fw<S>) {
+        let (own, old, age) = (self.window.at(span, 0, 0), recalled.light, recalled.age.max(1.0));
         let (fresh, before, share, mut high) = (own.vector(LIGHT), old.luminance(), age.recip(), around.high);
-        let old_variance = (old_moment - before * before).max(0.0);
         // Where few paths find light, nine often miss it, and their bound alone would darken the surface.
-        let sparse = old_variance.simd_gt(before * before * 0.5) & (old - high).max_element().simd_gt(0.0);
+        let sparse = recalled.spread.simd_gt(before * before * 0.5) & (old - high).max_element().simd_gt(0.0);
         if sparse.any_true() {
             high = Vw::select(
                 sparse,
-                self.brightest_further_out(span, &Surface::read(own), high, old.masked(sparse)),
+                self.brightest_further_out(span, &Surface::unpack(own), high, old.masked(sparse)),
                 high,
             );
         }
         let bounded = old.max(around.low).min(high);
-        let (after, luminance) = (bounded.luminance(), fresh.luminance());
-        let old_variance = old_variance * (after / before.max(1e-20)).min(1.0);
-        let light = bounded.lerp(fresh, share);
-        let moment = lerp(after.mul_add(after, old_variance), luminance * luminance, share);
-        let temporal = (moment - light.luminance() * light.luminance()).max(0.0);
-        let mut variance = lerp(around.variance, temporal, saturate((age - 2.0) * 0.2) * 0.9) * share;
+        let (after, light) = (bounded.luminance(), bounded.lerp(fresh, share));
+        let (change, kept) = (fresh.luminance() - after, (after / before.max(1e-20)).min(1.0));
+        let spread = (change * change).mul_add(share, recalled.spread * kept) * (1.0 - share);
+        let mut variance = lerp(around.variance, spread, saturate((age - 2.0) * 0.2) * 0.9) * share;
         // What stays far brighter than white is a highlight, and the filter must not spread it.
         let glaring = age.simd_gt(3.0) & variance.simd_gt(HIGHLIGHT);
         if glaring.any_true() {
             let white = span.read3(&self.frame.albedo).luminance().max(DARKEST).recip();
             variance = glaring.select(variance.min(white * white * HIGHLIGHT), variance);
         }
-        [light.x, light.y, light.z, variance, moment, masked(self.eligible(span), age)]
+        (Past { light, spread, age: masked(self.eligible(span), age) }, variance)
     }
 
     /// Raises `high` to the light on the same surface two pixels away, and then three, if it is under `needed`.
@@ -226,24 +205,20 @@ impl Blend<'_> {
         high
     }
 
-    /// The light and its moment where these surfaces were, and the age that they now reach.
+    /// The light where these surfaces were, with the age that it now reaches.
     #[inline(always)]
-    fn recall<S: Simd>(self, span: Span<S>, (surfaces, past): (&Surfaces, &Canvas<6>)) -> [Fw<S>; 5] {
-        let then =
-            Surface { depth: span.read(&self.frame.previous_depth), ..Surface::read(self.window.at(span, 0, 0)) };
+    fn recall<S: Simd>(self, span: Span<S>, (surfaces, past): (&Surfaces, &Lights)) -> Past<S> {
+        let mut then = Surface::unpack(self.window.at(span, 0, 0));
+        then.depth = span.read(&self.frame.previous_depth);
         let (motion, eligible) =
             ([span.read(&self.frame.motion[0]), span.read(&self.frame.motion[1])], self.eligible(span));
         let (speed, oldest) = (motion[0].abs() + motion[1].abs(), self.history.max_age as f32);
-        if speed.simd_eq(0.0).all_true() {
-            let old = past.beside(span, 0);
-            if (then.continues(surfaces.beside(span, 0), 2.0) & old.get(AGE).simd_gt(0.0) & eligible).all_true() {
-                return [
-                    old.get(0),
-                    old.get(1),
-                    old.get(2),
-                    old.get(MOMENT),
-                    (old.get(AGE).round_ties_even() + 1.0).min(oldest),
-                ];
+        let still = speed.simd_eq(0.0).all_true();
+        if still {
+            let old = Past::unpack(past.beside(span, 0));
+            let kept = then.continues(surfaces.beside(span, 0), 2.0) & old.age.simd_gt(0.0);
+            if (kept | !eligible).all_true() {
+                return Past { age: masked(eligible, (old.age + 1.0).min(oldest)), ..old };
             }
         }
         let (x, y, size) = (span.columns() + motion[0], motion[1] + span.y as f32, span.size.as_vec2());
@@ -257,20 +232,21 @@ impl Blend<'_> {
                 (0, 1, (1.0 - across) * down),
                 (1, 1, across * down),
             ] {
-                let (there, old) = (corner.moved(dx, dy), past.at(corner.moved(dx, dy)));
-                let alike = then.continues(surfaces.at(there), 2.0) & old.get(AGE).simd_gt(0.0);
+                let (there, old) = (corner.moved(dx, dy), Past::unpack(past.at(corner.moved(dx, dy))));
+                let alike = then.continues(surfaces.at(there), 2.0) & old.age.simd_gt(0.0);
                 // The trace of weight lets an edge pixel, whose sample changes sides, borrow from next door.
                 let weight = masked(group & alike, share + 1e-4);
-                for (sum, channel) in sums.iter_mut().zip([0, 1, 2, MOMENT, AGE]) {
-                    *sum = old.get(channel).mul_add(weight, *sum);
+                for (sum, value) in sums.iter_mut().zip([old.light.x, old.light.y, old.light.z, old.spread, old.age]) {
+                    *sum = value.mul_add(weight, *sum);
                 }
                 total += weight;
             }
         }
         let scale = total.max(1e-20).recip();
         // A reflection does not move with its surface, so a moving mirror forgets quickly.
-        let oldest = oldest / (speed * span.read(&self.frame.gloss)).mul_add(2.0, 1.0);
+        let oldest =
+            if still { span.splat(oldest) } else { oldest / (speed * span.read(&self.frame.gloss)).mul_add(2.0, 1.0) };
         let age = ((sums[4] * scale).round_ties_even() + 1.0).min(oldest);
-        [sums[0] * scale, sums[1] * scale, sums[2] * scale, sums[3] * scale, age]
+        Past { light: Vw::new(sums[0], sums[1], sums[2]) * scale, spread: sums[3] * scale, age }
     }
 }

@@ -1,6 +1,7 @@
 use glam::{UVec2, Vec2};
 
 use super::*;
+use crate::NO_OBJECT;
 
 const SIZE: UVec2 = UVec2::new(37, 23);
 
@@ -87,6 +88,19 @@ fn another_object_normal_or_depth_is_rejected() {
     let mut nearly = noisy(20);
     nearly.previous_depth.fill(5.02);
     assert_eq!(show(&mut warmed(), &nearly, false).1.share, 1.0);
+}
+
+proptest::proptest! {
+    #![proptest_config(proptest::test_runner::Config::with_cases(64))]
+    #[test]
+    fn a_normal_may_turn_by_twenty_degrees_and_no_more_than_forty_five(axes in [-3.0f32..3.0, -3.0..3.0, -3.0..3.0], degrees in 0.0f32..180.0) {
+        let (mut state, turn) = (Reconstruction::default(), glam::Quat::from_scaled_axis(axes.into()));
+        let [_, share] = [0.0, degrees].map(|degrees| {
+            let normal = turn * Vec2::from_angle(degrees.to_radians()).extend(0.0);
+            show(&mut state, &Frame { normal: Rgb::from_fn(SIZE, |_| normal).planes, ..noisy(0) }, false).1.share
+        });
+        proptest::prop_assert!(share == f64::from(degrees < 30.0) || (20.0..45.0).contains(&degrees));
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::cell::RefCell;
 
 use canopy_math::wide::*;
 
-use super::{albedo, channel};
+use super::{albedo, pixel::Surface};
 use crate::{
     Frame,
     canvas::{Canvas, Tap},
@@ -17,7 +17,7 @@ use crate::{
 pub const REACH: i32 = 3;
 const ROWS: u32 = 8;
 /// The channels of a surface are followed by the light that falls on it.
-pub const LIGHT: usize = channel::COUNT;
+pub const LIGHT: usize = 3;
 const CHANNELS: usize = LIGHT + 3;
 
 /// The rows within [`REACH`] of one row.
@@ -73,5 +73,6 @@ fn describe<S: Simd>(span: Span<S>, frame: &Frame) -> [Fw<S>; CHANNELS] {
     let tolerance = footprint.mul_add(4.0, (slope * 2.0).min(footprint * 100.0));
     let (object, light) =
         (span.read(bytemuck::cast_slice(&frame.object)), tamed(span.read3(&frame.surface)) / albedo(span, frame));
-    [normal.x, normal.y, normal.z, depth, object, tolerance, light.x, light.y, light.z]
+    let [normal, depth, object] = Surface::pack(normal, depth, object, tolerance);
+    [normal, depth, object, light.x, light.y, light.z]
 }

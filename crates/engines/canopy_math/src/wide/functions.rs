@@ -10,6 +10,12 @@ pub fn safe_reciprocal<S: Simd>(value: Fw<S>) -> Fw<S> {
     1.0 / value.abs().max(1e-20).copysign(value)
 }
 
+/// One over a positive number, within 5%. It takes one step, where a division takes ten.
+#[inline(always)]
+pub fn rough_reciprocal<S: Simd>(value: Fw<S>) -> Fw<S> {
+    (Uw::splat(value.simd, 0x7ef3_11c7) - value.to_bits()).bitcast()
+}
+
 /// `a` where `t` is 0, and `b` where it is 1.
 #[inline(always)]
 pub fn lerp<S: Simd>(a: Fw<S>, b: Fw<S>, t: Fw<S>) -> Fw<S> {
@@ -84,6 +90,7 @@ mod tests {
             });
             let angle = f64::from(x) * std::f64::consts::TAU;
             prop_assert!((power / x.exp() - 1.0).abs() < 3e-6);
+            prop_assert!((dispatch!(simd => rough_reciprocal(splat(simd, power))[0]) * power - 1.0).abs() < 0.051);
             prop_assert!((logarithm - x).abs() < 3e-6);
             prop_assert!((sin - angle.sin() as f32).abs() < 3e-6);
             prop_assert!((cos - angle.cos() as f32).abs() < 3e-6);

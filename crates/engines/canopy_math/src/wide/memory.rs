@@ -94,6 +94,37 @@ pub fn gather_words<S: Simd>(words: &[[u8; 4]], index: Uw<S>) -> Uw<S> {
     Uw::load_array(index.simd, each!(pick(words, index), word => u32::from_le_bytes(*word)))
 }
 
+/// [`gather_words`] at two indices. It is twice as fast where each second word follows its first.
+#[inline(always)]
+pub fn gather_both<S: Simd>(words: &[[u8; 4]], first: Uw<S>, second: Uw<S>) -> [Uw<S>; 2] {
+    let count = u32::try_from(words.len()).unwrap_or(u32::MAX);
+    if !(second.simd_eq(first + 1) & second.max(first).simd_lt(count)).all_true() {
+        return [gather_words(words, first), gather_words(words, second)];
+    }
+    // SAFETY: both words were found to be in bounds.
+    let pairs =
+        each!(first.to_array(), index => unsafe { words.as_ptr().add(index as usize).cast::<u64>().read_unaligned() });
+    let [low, high]: [[u32; LANES]; 2] = bytemuck::cast(pairs);
+    Uw::load_array(first.simd, low).deinterleave(Uw::load_array(first.simd, high)).into()
+}
+
+/// The blend from `values[first]` to `values[second]` for each lane.
+#[inline(always)]
+pub fn gather_between<S: Simd>(values: &[f32], first: Uw<S>, second: Uw<S>, t: Fw<S>) -> Fw<S> {
+    let [first, second] = gather_both(bytemuck::cast_slice(values), first, second);
+    lerp(first.bitcast(), second.bitcast(), t)
+}
+
+/// One record's fields, each in every lane.
+#[inline(always)]
+pub fn splat_fields<S: Simd, const N: usize>(simd: S, record: &[f32; N]) -> [Fw<S>; N] {
+    let mut fields = [splat(simd, 0.0); N];
+    for (field, value) in fields.iter_mut().zip(record) {
+        *field = splat(simd, *value);
+    }
+    fields
+}
+
 /// Four runs of four lanes, as one wide value.
 #[inline(always)]
 pub fn join<S: Simd>([a, b, c, d]: [f32x4<S>; 4]) -> Fw<S> {
