@@ -65,13 +65,14 @@ impl Grid<f32> {
         let Stencil { first, step, t } = Stencil::new(self.size, point);
         let mut rows = [t.x; 4];
         for (row, start) in rows.iter_mut().zip([first, first + step[1], first + step[2], first + step[1] + step[2]]) {
-            *row = lerp(gather(&self.values, start), gather(&self.values, start + step[0]), t.x);
+            *row = gather_between(&self.values, start, start + step[0], t.x);
         }
         lerp(lerp(rows[0], rows[1], t.y), lerp(rows[2], rows[3], t.y), t.z)
     }
 }
 
 /// The eight cells around each of sixteen points, and the weights that blend them.
+#[derive(Clone, Copy)]
 pub struct Stencil<S: Simd> {
     /// The index of the lowest cell.
     pub first: Uw<S>,
@@ -105,24 +106,27 @@ impl<S: Simd> Stencil<S> {
     /// If no stencil fits.
     #[inline(always)]
     pub fn blend(&self, records: &[[f32; 8]]) -> [Fw<S>; 8] {
+        let mut rows = [Record::splat(self.first.simd, 0.0); LANES];
+        self.blend_rows(records, &mut rows);
+        columns(rows)
+    }
+
+    /// [`blend`](Self::blend), by lane.
+    #[inline(always)]
+    pub fn blend_rows(&self, records: &[[f32; 8]], rows: &mut [Record<S>; LANES]) {
         let (simd, [_, y, z]) = (self.first.simd, self.step.map(|step| step as usize));
         let last = records.len().checked_sub(y + z + 2).expect("a stencil fits the grid");
-        let first = self.first.min(u32::try_from(last).unwrap_or(u32::MAX)).to_array();
-        let (tx, ty, tz) = (self.t.x.to_array(), self.t.y.to_array(), self.t.z.to_array());
-        let mut rows = [Record::splat(simd, 0.0); LANES];
-        for lane in 0..LANES {
-            let mut pairs = [self.t.x; 4];
-            for (pair, start) in pairs.iter_mut().zip([0, y, z, y + z]) {
-                let start = first[lane] as usize + start;
-                // SAFETY: `first` was held to `last`, so `start + 2` is at most the length. One vector
-                // minimum stands in for 64 branches in the innermost loop of advection and of a march.
+        for (lane, row) in rows.iter_mut().enumerate() {
+            let (first, mut pairs) = ((self.first[lane] as usize).min(last), [self.t.x; 4]);
+            for (pair, start) in pairs.iter_mut().zip([first, first + y, first + z, first + y + z]) {
+                // SAFETY: `first` was held to `last`, so `start + 2` is at most the length. One minimum
+                // stands in for four branches in the innermost loop of advection and of a march.
                 *pair = Fw::load_array_ref(simd, unsafe { &*records.as_ptr().add(start).cast::<[f32; LANES]>() });
             }
-            let (ty, tz) = (splat(simd, ty[lane]), splat(simd, tz[lane]));
+            let (ty, tz) = (splat(simd, self.t.y[lane]), splat(simd, self.t.z[lane]));
             let (low, high) = lerp(lerp(pairs[0], pairs[1], ty), lerp(pairs[2], pairs[3], ty), tz).split();
-            rows[lane] = (high - low).mul_add(tx[lane], low);
+            *row = (high - low).mul_add(self.t.x[lane], low);
         }
-        columns(rows)
     }
 }
 

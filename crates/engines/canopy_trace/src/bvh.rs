@@ -16,6 +16,7 @@ pub const FAN: usize = 8;
 pub mod link {
     pub const NODE: u32 = 0;
     pub const PACK: u32 = 1 << 30;
+    /// One of the scene's parts.
     pub const INSTANCE: u32 = 2 << 30;
     /// An unused child, or the end of a walk.
     pub const DONE: u32 = u32::MAX;
@@ -41,6 +42,14 @@ impl Node {
         for (axis, [low, high]) in self.bounds.iter_mut().enumerate() {
             (low[child], high[child]) = (bounds.min[axis], bounds.max[axis]);
         }
+    }
+
+    /// The children that it has, with their boxes.
+    pub fn children(&self) -> impl Iterator<Item = (u32, Bounds)> {
+        let corner = |side: usize, child: usize| Vec3::from(self.bounds.each_ref().map(|axis| axis[side][child]));
+        (0..FAN)
+            .map(move |child| (self.children[child], Bounds { min: corner(0, child), max: corner(1, child) }))
+            .filter(|(link, _)| *link != link::DONE)
     }
 
     fn whole(&self) -> Bounds {

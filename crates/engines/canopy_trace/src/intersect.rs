@@ -5,6 +5,7 @@
 
 mod block;
 mod filter;
+mod gates;
 mod packet;
 mod triangle;
 mod walk;
@@ -13,13 +14,12 @@ mod walls;
 use canopy_math::{dispatch, wide::*};
 use glam::Vec3;
 
-use self::walk::{BATCH, Stacks, Walk};
-pub use self::walls::Walls;
-use crate::{
-    bvh::{FAN, link},
-    scene::Scene,
-    stream::Stream,
+pub use self::{gates::Gates, walls::Walls};
+use self::{
+    gates::Strays,
+    walk::{BATCH, Batch, Walk},
 };
+use crate::{bvh::link, scene::Scene, stream::Stream};
 
 /// The instance of a ray that hit nothing.
 pub const MISS: u32 = u32::MAX;
@@ -83,9 +83,11 @@ pub struct Hits {
     pub triangle: Vec<u32>,
     /// The share of a shadow ray's light that translucent surfaces let through.
     tint: Vec<Vec3>,
-    /// The rays that are left for the stream, each with its number.
-    strays: Stream<8>,
-    stacks: Stacks,
+    /// The rays that are left for the stream.
+    strays: Strays,
+    batch: Option<Box<Batch>>,
+    /// What a packet has yet to visit: links, with their distances.
+    stack: Vec<(u32, f32)>,
 }
 
 impl Hits {
@@ -102,53 +104,28 @@ impl Hits {
             self.tint.resize(room, Vec3::ONE);
         }
         dispatch!(simd => self.meet_walls::<_, QUERY>(simd, &scene.walls, &rays));
-        if scene.tree.nodes[0].children[0] == link::DONE {
+        if scene.gates.is_empty() {
             return;
         }
         let mut strays = std::mem::take(&mut self.strays);
         strays.reset(rays.len);
+        self.stack.resize(256, (link::DONE, 0.0));
         dispatch!(simd => for start in (0..rays.len).step_by(LANES) {
             if !rays.coherent || !self.trace_packet::<_, QUERY>(simd, scene, &rays, start) {
-                self.sift(simd, scene, &rays, start, &mut strays);
+                scene.gates.sift(&rays, start, load(simd, &self.distance, start), &mut strays);
             }
         });
         if strays.len() > 0 {
-            let mut walk =
-                Walk::<QUERY>::new(scene, Rays::new(&strays, rays.seed), bytemuck::cast_slice(strays.plane(7)), self);
-            dispatch!(simd => for start in (0..strays.len()).step_by(BATCH) {
-                walk.run(simd, start, (strays.len() - start).min(BATCH));
+            let mut batch = self.batch.take().unwrap_or_default();
+            dispatch!(simd => {
+                let mut walk = Walk::<QUERY>::new(scene, &strays, rays.seed, self, &mut batch);
+                for start in (0..strays.len()).step_by(BATCH) {
+                    walk.run(simd, start, (strays.len() - start).min(BATCH));
+                }
             });
+            self.batch = Some(batch);
         }
         self.strays = strays;
-    }
-
-    /// Passes on those of sixteen rays that come near any child of the tree's root.
-    #[inline(always)]
-    fn sift<S: Simd>(&self, simd: S, scene: &Scene, rays: &Rays, start: usize, strays: &mut Stream<8>) {
-        let (root, (o, d), limit) = (&scene.tree.nodes[0], rays.lines(simd, start), load(simd, &self.distance, start));
-        let (reciprocal, per_square, mut enters) = (d.reciprocal(), d.dot(d).recip(), Mw::splat(simd, false));
-        for child in (0..FAN).take_while(|&child| root.children[child] != link::DONE) {
-            if let Some((middle, radius)) = scene.balls[child] {
-                let towards = -o + middle;
-                let along = (towards.dot(d) * per_square).max(0.0).min(limit);
-                let (gap, reach) = (d.mul_add(-along, towards), along.mul_add(1e-5, radius));
-                enters |= gap.dot(gap).simd_le(reach * reach);
-                continue;
-            }
-            let [x, y, z] = &root.bounds;
-            let (low, high) =
-                (Vec3::new(x[0][child], y[0][child], z[0][child]), Vec3::new(x[1][child], y[1][child], z[1][child]));
-            let (a, b) = ((-o + low) * reciprocal, (-o + high) * reciprocal);
-            enters |= a.min(b).max_element().max(0.0).simd_le(a.max(b).min_element().min(limit) * SLACK);
-        }
-        if !enters.any_true() {
-            return;
-        }
-        let number = (lane_indices(simd) + start as u32).bitcast();
-        strays.push(
-            enters & is_sound(o, d, limit) & first_lanes(simd, rays.len - start),
-            [o.x, o.y, o.z, d.x, d.y, d.z, limit, number],
-        );
     }
 
     /// Which of the sixteen shadow rays at `start` got through, and what share of their light did.

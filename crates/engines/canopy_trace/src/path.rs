@@ -188,8 +188,9 @@ impl Wave {
             light += (scene.distant.backdrop(path.direction) * through).masked(gone & direct);
         }
         if (gone & !direct).any_true() && !scene.distant.is_dark() {
+            // The other lanes all look one way, and so do not miss the cache.
             let found = scene.distant.light(
-                path.direction,
+                Vw::select(gone, path.direction, Vw::splat(simd, Vec3::NEG_Y)),
                 path.density,
                 blurred | !(gone & !direct),
                 !has_bits(path.state, state::PROBE),

@@ -25,7 +25,9 @@ pub struct Surface<'a, S: Simd> {
     pub double_area: Fw<S>,
     pub back: Mw<S>,
     pub flags: Uw<S>,
-    pub placed: [&'a Placed; LANES],
+    placed: [&'a Placed; LANES],
+    /// Whether all lie on one instance.
+    together: bool,
     instance: Uw<S>,
     triangle: Uw<S>,
     weights: [Fw<S>; 2],
@@ -46,40 +48,60 @@ pub struct Looks<S: Simd> {
 }
 
 #[inline(always)]
-fn matrix_row<S: Simd>(simd: S, rows: [&[f32; 4]; LANES]) -> (Vw<S>, Fw<S>) {
-    let [x, y, z, w] = columns4(simd, rows);
-    (Vw::new(x, y, z), w)
-}
-
-#[inline(always)]
 fn product<S: Simd>([x, y, z]: [Vw<S>; 3], vector: Vw<S>) -> Vw<S> {
     Vw::new(x.dot(vector), y.dot(vector), z.dot(vector))
 }
 
 #[inline(always)]
-fn vertex<S: Simd>(simd: S, rows: [&[f32; 8]; LANES]) -> (Vw<S>, Vw<S>, [Fw<S>; 2]) {
-    let [x, y, z, nx, ny, nz, u, v] = columns8(simd, rows);
+fn vertex<S: Simd>([x, y, z, nx, ny, nz, u, v]: [Fw<S>; 8]) -> (Vw<S>, Vw<S>, [Fw<S>; 2]) {
     (Vw::new(x, y, z), Vw::new(nx, ny, nz), [u, v])
+}
+
+/// The [`Mesh::rows`] of each triangle's corners.
+#[inline(always)]
+fn corners<S: Simd>(placed: &[&Placed; LANES], triangle: Uw<S>, together: bool) -> [[Fw<S>; 8]; 3] {
+    let (simd, triangles) = (triangle.simd, triangle.to_array());
+    if together && triangle.simd_eq(triangles[0]).all_true() {
+        let [a, b, c] = placed[0].source.mesh.corner_rows(triangles[0]);
+        return [splat_fields(simd, a), splat_fields(simd, b), splat_fields(simd, c)];
+    }
+    let mut rows = [[&[0.0; 8]; LANES]; 3];
+    for lane in 0..LANES {
+        [rows[0][lane], rows[1][lane], rows[2][lane]] = placed[lane].source.mesh.corner_rows(triangles[lane]);
+    }
+    [columns8(simd, rows[0]), columns8(simd, rows[1]), columns8(simd, rows[2])]
+}
+
+/// [`Placed::to_world`] as a matrix and a translation, and the flags.
+#[inline(always)]
+fn places<S: Simd>(simd: S, placed: &[&Placed; LANES], together: bool) -> ([Vw<S>; 3], Vw<S>, Uw<S>) {
+    let ([a, b, c], flags) = if together {
+        let [a, b, c] = &placed[0].to_world;
+        ([splat_fields(simd, a), splat_fields(simd, b), splat_fields(simd, c)], Uw::splat(simd, placed[0].flags))
+    } else {
+        let rows = [
+            columns4(simd, each!(placed, placed => &placed.to_world[0])),
+            columns4(simd, each!(placed, placed => &placed.to_world[1])),
+            columns4(simd, each!(placed, placed => &placed.to_world[2])),
+        ];
+        (rows, Uw::load_array(simd, each!(placed, placed => placed.flags)))
+    };
+    (
+        [Vw::new(a[0], a[1], a[2]), Vw::new(b[0], b[1], b[2]), Vw::new(c[0], c[1], c[2])],
+        Vw::new(a[3], b[3], c[3]),
+        flags,
+    )
 }
 
 impl<'a, S: Simd> Surface<'a, S> {
     /// The surfaces that rays along `direction` met near the points `near`.
     #[inline(always)]
     pub fn new(scene: &'a Scene, instance: Uw<S>, triangle: Uw<S>, near: Vw<S>, direction: Vw<S>) -> Self {
-        let simd = instance.simd;
-        let placed = pick(&scene.placed, instance);
-        let (mut corners, triangles) = ([[&[0.0; 8]; LANES]; 3], triangle.to_array());
-        for lane in 0..LANES {
-            [corners[0][lane], corners[1][lane], corners[2][lane]] =
-                placed[lane].source.mesh.corner_rows(triangles[lane]);
-        }
-        let flags = Uw::load_array(simd, each!(placed, placed => placed.flags));
-        let ((a, na, ta), (b, nb, tb), (c, nc, tc)) =
-            (vertex(simd, corners[0]), vertex(simd, corners[1]), vertex(simd, corners[2]));
-        let (x, tx) = matrix_row(simd, each!(placed, placed => &placed.to_world[0]));
-        let (y, ty) = matrix_row(simd, each!(placed, placed => &placed.to_world[1]));
-        let (z, tz) = matrix_row(simd, each!(placed, placed => &placed.to_world[2]));
-        let (matrix, translation) = ([x, y, z], Vw::new(tx, ty, tz));
+        let (simd, placed) = (instance.simd, pick(&scene.placed, instance));
+        let together = instance.reduce_min() == instance.reduce_max();
+        let [a, b, c] = corners(&placed, triangle, together);
+        let ((a, na, ta), (b, nb, tb), (c, nc, tc)) = (vertex(a), vertex(b), vertex(c));
+        let (matrix @ [x, y, z], translation, flags) = places(simd, &placed, together);
         let (corner, first, second) =
             (product(matrix, a) + translation, product(matrix, b - a), product(matrix, c - a));
 
@@ -120,6 +142,7 @@ impl<'a, S: Simd> Surface<'a, S> {
             back,
             flags,
             placed,
+            together,
             instance,
             triangle,
             weights,
@@ -160,8 +183,11 @@ impl<'a, S: Simd> Surface<'a, S> {
     }
 
     #[inline(always)]
-    fn spots(&self, mesh: &'a Mesh, focus: Focus<S>) -> Spots<'a, S> {
-        Spots { mesh, triangle: self.triangle, weights: self.weights, uv: self.uv, focus }
+    fn spots(&self, lanes: Mw<S>, mesh: &'a Mesh, focus: Focus<S>) -> Spots<'a, S> {
+        // The other lanes all read one texel, and so do not miss the cache.
+        let elsewhere = splat(self.flags.simd, 0.25);
+        let uv = [lanes.select(self.uv[0], elsewhere), lanes.select(self.uv[1], elsewhere)];
+        Spots { mesh, triangle: self.triangle, weights: self.weights, uv, focus }
     }
 
     /// The least of some `lanes`' widths in metres, in texture coordinates.
@@ -174,14 +200,20 @@ impl<'a, S: Simd> Surface<'a, S> {
     #[inline(always)]
     pub fn looks(&mut self, scene: &Scene, live: Mw<S>, direction: Vw<S>, focus: Focus<S>) -> Looks<S> {
         let (simd, mut detailed) = (self.flags.simd, live & has_bits(self.flags, flag::DETAILED));
-        let mut rows = [columns8(simd, each!(self.placed, placed => &placed.look[0])); 3];
-        if (detailed | (live & rows[0][7].simd_gt(0.0))).any_true() {
-            rows[1] = columns8(simd, each!(self.placed, placed => &placed.look[1]));
-            rows[2] = columns8(simd, each!(self.placed, placed => &placed.look[2]));
+        let mut rows = [[splat(simd, 0.0); 8]; 3];
+        if self.together {
+            let [first, second, third] = &self.placed[0].look;
+            rows = [splat_fields(simd, first), splat_fields(simd, second), splat_fields(simd, third)];
+        } else {
+            rows[0] = columns8(simd, each!(self.placed, placed => &placed.look[0]));
+            if (live & rows[0][7].simd_gt(0.0)).any_true() {
+                rows[1] = columns8(simd, each!(self.placed, placed => &placed.look[1]));
+                rows[2] = columns8(simd, each!(self.placed, placed => &placed.look[2]));
+            }
         }
         let mut bumpy = false;
         while let Some((group, Placed { source, .. })) = self.take_group(&mut detailed) {
-            let own = source.material.look(simd, scene.exposure, Some(&self.spots(&source.mesh, focus)));
+            let own = source.material.look(simd, scene.exposure, Some(&self.spots(group, &source.mesh, focus)));
             for (value, own) in rows.as_flattened_mut().iter_mut().zip(own.as_flattened()) {
                 *value = group.select(*own, *value);
             }
@@ -202,6 +234,15 @@ impl<'a, S: Simd> Surface<'a, S> {
         }
     }
 
+    /// Each point's [`Instance::object`](crate::Instance::object).
+    #[inline(always)]
+    pub fn objects(&self) -> Uw<S> {
+        match self.together {
+            true => Uw::splat(self.flags.simd, self.placed[0].source.object),
+            false => Uw::load_array(self.flags.simd, each!(self.placed, placed => placed.source.object)),
+        }
+    }
+
     /// Where each of the `live` points was in the previous frame, minus where it is.
     #[inline(always)]
     pub fn shift(&self, live: Mw<S>) -> Vw<S> {
@@ -209,7 +250,7 @@ impl<'a, S: Simd> Surface<'a, S> {
         while let Some((group, Placed { source, .. })) = self.take_group(&mut moved) {
             let Some(past) = &source.past else { continue };
             let before = self
-                .spots(past.mesh.as_ref().unwrap_or(&source.mesh), Focus::SHARP)
+                .spots(group, past.mesh.as_ref().unwrap_or(&source.mesh), Focus::SHARP)
                 .vector(0)
                 .transformed(&past.transform);
             shift = Vw::select(group, before - self.position, shift);

@@ -68,12 +68,23 @@ impl Texels {
     /// The linear values at each index.
     #[inline(always)]
     fn get<S: Simd>(&self, index: Uw<S>) -> [Fw<S>; 4] {
-        let bytes = match self {
-            Self::Float(texels) => return columns4(index.simd, pick(bytemuck::cast_slice(texels), index)),
-            Self::Srgb(bytes) | Self::Linear(bytes) => bytes,
-        };
-        let packed: Uw<S> = gather_words(bytes, index);
-        let mut channels = [splat(index.simd, 0.0); 4];
+        match self {
+            Self::Float(texels) => columns4(index.simd, pick(bytemuck::cast_slice(texels), index)),
+            Self::Srgb(bytes) | Self::Linear(bytes) => self.decode(gather_words(bytes, index)),
+        }
+    }
+
+    /// The same at two indices, which are mostly neighbours.
+    #[inline(always)]
+    fn get_both<S: Simd>(&self, left: Uw<S>, right: Uw<S>) -> [[Fw<S>; 4]; 2] {
+        let (Self::Srgb(bytes) | Self::Linear(bytes)) = self else { return [self.get(left), self.get(right)] };
+        let [left, right] = gather_both(bytes, left, right);
+        [self.decode(left), self.decode(right)]
+    }
+
+    #[inline(always)]
+    fn decode<S: Simd>(&self, packed: Uw<S>) -> [Fw<S>; 4] {
+        let mut channels = [splat(packed.simd, 0.0); 4];
         for (shift, channel) in (0..).step_by(8).zip(&mut channels) {
             *channel = ((packed >> shift) & 255).cast_signed().to_float::<Fw<S>>() * (1.0 / 255.0);
         }
@@ -140,14 +151,16 @@ impl Texture {
             (x, y) = (x + dx - 0.5, y + dy - 0.5);
         }
         let (left, top) = (x.floor(), y.floor());
-        let (taps, mut sum) = (if self.smooth && dither.is_none() { 4 } else { 1 }, [splat(u.simd, 0.0); 4]);
-        for tap in 0..taps {
-            let (column, row) = (left + (tap % 2) as f32, top + (tap / 2) as f32);
-            let weight =
-                if taps == 1 { splat(u.simd, 1.0) } else { (1.0 - (x - column).abs()) * (1.0 - (y - row).abs()) };
-            let texels = self.texels.get(down.texel(row, size.y) * self.size.x + across.texel(column, size.x));
-            for (sum, value) in sum.iter_mut().zip(texels) {
-                *sum = value.mul_add(weight, *sum);
+        let column = across.texel(left, size.x);
+        if !self.smooth || dither.is_some() {
+            return self.texels.get(down.texel(top, size.y) * self.size.x + column);
+        }
+        let (next, mut sum) = (across.texel(left + 1.0, size.x), [splat(u.simd, 0.0); 4]);
+        for (row, weight) in [(top, 1.0 - (y - top)), (top + 1.0, y - top)] {
+            let start = down.texel(row, size.y) * self.size.x;
+            let [first, second] = self.texels.get_both(start + column, start + next);
+            for (index, sum) in sum.iter_mut().enumerate() {
+                *sum = lerp(first[index], second[index], x - left).mul_add(weight, *sum);
             }
         }
         sum

@@ -3,6 +3,7 @@
 mod lighting;
 mod march;
 mod splats;
+mod steps;
 
 use std::sync::Arc;
 
@@ -14,8 +15,11 @@ use canopy_math::{
 use glam::{Affine3A, UVec3, Vec3, Vec3A};
 use rayon::prelude::*;
 
-pub(crate) use self::march::{CROSSING_FIELDS, Crossing, Grain};
 use self::splats::Splats;
+pub(crate) use self::{
+    march::{CROSSING_FIELDS, Crossing, Grain},
+    steps::Steps,
+};
 use crate::Lamp;
 
 /// A finer gas is averaged down to this many cells on its longest edge.

@@ -5,7 +5,7 @@
 
 use canopy_math::wide::*;
 use fearless_simd::{f32x8, u32x8};
-use glam::{Vec3, Vec4};
+use glam::{Mat3A, Vec3, Vec4};
 
 use super::{
     Hits, LOOSE, Rays, SLACK,
@@ -68,6 +68,16 @@ impl<'a, S: Simd> Beam<'a, S> {
         Self { tree, instance, flags, reach, axes, rays }
     }
 
+    /// The beam of rays of scene space, in an instance's tree.
+    #[inline(always)]
+    fn within(scene: &'a Scene, instance: u32, origins: Vw<S>, directions: Vw<S>) -> Self {
+        let placed = &scene.placed[instance as usize];
+        let [x, y, z] = placed.to_local.map(Vec4::from_array);
+        let matrix = Mat3A::from_cols(x.truncate().into(), y.truncate().into(), z.truncate().into()).transpose();
+        let origins = (origins - Vec3::new(x.w, y.w, z.w)).mapped(&matrix);
+        Self::new(&placed.source.mesh.tree, instance, placed.flags, origins, directions.mapped(&matrix))
+    }
+
     /// The boxes that some ray may enter before `limit`, and the least distance at which one does.
     #[inline(always)]
     fn enters(&self, faces: [[f32x8<S>; 2]; 3], limit: f32) -> (u32, f32x8<S>) {
@@ -118,32 +128,19 @@ impl Hits {
         let (mut local, mut depth, mut packs) = (world, 1, 0);
         // A ray that started again would take the tint of a translucent surface twice.
         let breaks = QUERY == query::SHADOW && self.tint.is_empty();
-        self.stacks.packet()[0] = (link::NODE | link::WORLD, 0.0);
+        self.stack[0] = (link::NODE | link::WORLD, 0.0);
         while depth > 0 && packet.longest > 0.0 && (packs <= PACKS || !breaks) {
             depth -= 1;
-            let (mut link, near) = self.stacks.packet()[depth];
+            let (mut link, near) = self.stack[depth];
             if near > packet.longest * SLACK {
                 continue;
             }
             if link & link::KIND == link::INSTANCE {
-                let placed = &scene.placed[(link & link::INDEX) as usize];
-                let rows = placed.to_local.map(Vec4::from_array);
-                let matrix = glam::Mat3A::from_cols(
-                    rows[0].truncate().into(),
-                    rows[1].truncate().into(),
-                    rows[2].truncate().into(),
-                )
-                .transpose();
-                let shift = Vec3::new(rows[0].w, rows[1].w, rows[2].w);
-                let moved = (origins - shift).mapped(&matrix);
-                local = Beam::new(
-                    &placed.source.mesh.tree,
-                    link & link::INDEX,
-                    placed.flags,
-                    moved,
-                    directions.mapped(&matrix),
-                );
-                link = link::NODE;
+                let part = scene.parts[(link & link::INDEX) as usize];
+                if local.instance != part.instance {
+                    local = Beam::within(scene, part.instance, origins, directions);
+                }
+                link = part.link;
             }
             let beam = if link & link::WORLD == 0 { &local } else { &world };
             if link & link::KIND == link::PACK {
@@ -161,7 +158,7 @@ impl Hits {
             for (faces, [low, high]) in faces.iter_mut().zip(&node.bounds) {
                 *faces = [f32x8::load_array_ref(simd, low), f32x8::load_array_ref(simd, high)];
             }
-            let ((entered, near), floor, stack) = (beam.enters(faces, packet.longest), depth, self.stacks.packet());
+            let ((entered, near), floor, stack) = (beam.enters(faces, packet.longest), depth, &mut self.stack[..]);
             let near = near.to_array();
             for child in SetBits(entered) {
                 let mut place = depth;
@@ -198,9 +195,14 @@ impl Hits {
             for (index, corner) in corners.iter_mut().enumerate() {
                 *corner = Vw::splat(simd, Vec3::new(x[index][lane], y[index][lane], z[index][lane]));
             }
+            let pierced = beam.rays.pierce(corners);
+            if !(pierced.0 & packet.limits.simd_gt(0.0)).any_true() {
+                continue;
+            }
             let (flags, (instance, triangle)) =
                 (pack.triangles[lane] | beam.flags, resolve(scene, beam.instance, pack.triangles[lane]));
-            let (meeting, at) = (beam.rays.meet::<QUERY>(corners, Uw::splat(simd, flags), packet.limits), packet.start);
+            let (meeting, at) =
+                (beam.rays.meet::<QUERY>(corners, pierced, Uw::splat(simd, flags), packet.limits), packet.start);
             let mut hit = meeting.hit;
             if flags & flag::FILTERED != 0 {
                 let ([u, v], mut stopped) = (meeting.weights(), 0);

@@ -32,12 +32,12 @@ pub struct Meeting<S: Simd> {
 }
 
 impl<S: Simd> Sheared<S> {
-    /// The edge test is watertight (Woop, Benthin and Wald 2013). The distance comes from the plane's
-    /// equation, whose error does not grow with the triangle's size along it.
+    /// Which rays' lines pass through their triangles, and the corners' weights up to a scale. It is
+    /// watertight (Woop, Benthin and Wald 2013).
     #[inline(always)]
-    pub fn meet<const QUERY: u8>(&self, corners: [Vw<S>; 3], flags: Uw<S>, limit: Fw<S>) -> Meeting<S> {
-        let (Self { origin, shear }, simd) = (*self, limit.simd);
-        let mut flat = [(limit, limit); 3];
+    pub fn pierce(&self, corners: [Vw<S>; 3]) -> (Mw<S>, Vw<S>) {
+        let Self { origin, shear } = *self;
+        let mut flat = [(origin.x, origin.x); 3];
         for (flat, corner) in flat.iter_mut().zip(corners) {
             let relative = corner - origin;
             *flat = (relative.z.mul_sub(shear.x, relative.x), relative.z.mul_sub(shear.y, relative.y));
@@ -45,7 +45,20 @@ impl<S: Simd> Sheared<S> {
         // Not fused: an edge must give its two triangles exactly opposite values.
         let [a, b, c] = flat;
         let edges = Vw::new(c.0 * b.1 - c.1 * b.0, a.0 * c.1 - a.1 * c.0, b.0 * a.1 - b.1 * a.0);
-        let inside = edges.min_element().simd_ge(0.0) | edges.max_element().simd_le(0.0);
+        (edges.min_element().simd_ge(0.0) | edges.max_element().simd_le(0.0), edges)
+    }
+
+    /// Goes on from [`pierce`](Self::pierce). The distance comes from the plane's equation, whose error does
+    /// not grow with the triangle's size along it.
+    #[inline(always)]
+    pub fn meet<const QUERY: u8>(
+        &self,
+        corners: [Vw<S>; 3],
+        (inside, edges): (Mw<S>, Vw<S>),
+        flags: Uw<S>,
+        limit: Fw<S>,
+    ) -> Meeting<S> {
+        let (Self { origin, shear }, simd) = (*self, limit.simd);
         let normal = (corners[1] - corners[0]).cross(corners[2] - corners[0]);
         let slope = shear.z / normal.x.mul_add(shear.x, normal.y.mul_add(shear.y, normal.z));
         let distance = normal.dot(corners[0] - origin) * slope;

@@ -13,12 +13,13 @@ use fearless_simd::{f32x8, i32x8, mask32x8, u32x8};
 use super::{
     Hits, LOOSE, MISS, Rays, SLACK,
     filter::Candidate,
+    gates::Strays,
     query, resolve,
     triangle::{Axis, SHEARED, Sheared},
 };
 use crate::{
-    bvh::{FAN, Node, Pack, link},
-    scene::{Scene, flag},
+    bvh::{FAN, Pack, Tree, link},
+    scene::{Part, Scene, flag},
 };
 
 /// Rays that walk together. Their state has to stay in the first-level cache.
@@ -32,31 +33,12 @@ struct Stack {
     distances: [f32; 256 + FAN],
 }
 
-pub struct Stacks(Box<[Stack; BATCH]>, [(u32, f32); 256]);
-
-impl Stacks {
-    /// The one stack of a packet: links, with their distances.
-    #[inline(always)]
-    pub fn packet(&mut self) -> &mut [(u32, f32)] {
-        &mut self.1
-    }
-}
-
-impl Default for Stacks {
-    fn default() -> Self {
-        let stacks = vec![Stack { links: [link::DONE; _], distances: [0.0; _] }; BATCH];
-        Self(stacks.into_boxed_slice().try_into().unwrap_or_else(|_| unreachable!("the lengths agree")), [(0, 0.0); _])
-    }
-}
-
 /// A ray in the space of one tree.
 #[derive(Clone, Copy)]
-#[repr(C, align(32))]
-struct Slot<'a> {
+#[repr(C, align(64))]
+struct Slot {
     /// Origin, reciprocal direction, and the shear that makes the ray run along its last axis.
     ray: [f32; 8],
-    nodes: &'a [Node],
-    packs: &'a [Pack],
     axes: [Axis; 3],
     flags: u32,
     instance: u32,
@@ -77,16 +59,11 @@ struct Boxes {
     children: [u32; FAN],
 }
 
-/// The state of a batch.
-pub struct Walk<'a, const QUERY: u8> {
-    scene: &'a Scene,
-    rays: Rays<'a>,
-    /// Each ray's place among the hits.
-    numbers: &'a [u32],
-    hits: &'a mut Hits,
-    start: usize,
+/// The state of a batch. A thread keeps it, since clearing it takes as long as tracing twenty rays.
+pub struct Batch {
+    stacks: Box<[Stack; BATCH]>,
     /// Each ray in its current instance, then each ray in the scene.
-    slots: [Slot<'a>; 2 * BATCH],
+    slots: [Slot; 2 * BATCH],
     /// Origin and direction in the scene.
     lines: [[f32; 8]; BATCH],
     limits: [f32; BATCH],
@@ -98,16 +75,12 @@ pub struct Walk<'a, const QUERY: u8> {
     boxes: [Boxes; BATCH],
 }
 
-impl<'a, const QUERY: u8> Walk<'a, QUERY> {
-    pub fn new(scene: &'a Scene, rays: Rays<'a>, numbers: &'a [u32], hits: &'a mut Hits) -> Self {
-        let (nodes, packs) = (&scene.tree.nodes[..], &scene.tree.packs[..]);
+impl Default for Batch {
+    fn default() -> Self {
+        let stacks = vec![Stack { links: [link::DONE; _], distances: [0.0; _] }; BATCH];
         Self {
-            scene,
-            rays,
-            numbers,
-            hits,
-            start: 0,
-            slots: [Slot { ray: [0.0; 8], nodes, packs, axes: SHEARED[0], flags: 0, instance: LOOSE }; _],
+            stacks: stacks.into_boxed_slice().try_into().unwrap_or_else(|_| unreachable!("the lengths agree")),
+            slots: [Slot { ray: [0.0; 8], axes: SHEARED[0], flags: 0, instance: LOOSE }; _],
             lines: [[0.0; 8]; _],
             limits: [0.0; _],
             depths: [0; _],
@@ -116,13 +89,36 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
             boxes: [Boxes::default(); _],
         }
     }
+}
+
+/// A stream's way through a scene.
+pub struct Walk<'a, const QUERY: u8> {
+    scene: &'a Scene,
+    strays: &'a Strays,
+    rays: Rays<'a>,
+    /// Each ray's place among the hits.
+    numbers: &'a [u32],
+    hits: &'a mut Hits,
+    batch: &'a mut Batch,
+    start: usize,
+    /// The tree of each of the batch's slots.
+    trees: [&'a Tree; 2 * BATCH],
+}
+
+impl<'a, const QUERY: u8> Walk<'a, QUERY> {
+    #[inline(always)]
+    pub fn new(scene: &'a Scene, strays: &'a Strays, seed: u32, hits: &'a mut Hits, batch: &'a mut Batch) -> Self {
+        let (rays, numbers) = (Rays::new(strays, seed), bytemuck::cast_slice(strays.plane(7)));
+        Self { scene, strays, rays, numbers, hits, batch, start: 0, trees: [&scene.tree; _] }
+    }
 
     /// Traces `count` rays from `start` on.
     #[inline(always)]
     pub fn run<S: Simd>(&mut self, simd: S, start: usize, count: usize) {
         self.begin(simd, start, count);
         loop {
-            let [nodes, packs, instances] = [self.queues[0].len, self.queues[1].len, self.queues[2].len];
+            let [nodes, packs, instances] =
+                [self.batch.queues[0].len, self.batch.queues[1].len, self.batch.queues[2].len];
             if nodes + packs + instances == 0 {
                 break;
             } else if nodes >= packs.max(instances) {
@@ -131,7 +127,7 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
                     self.test_boxes(simd, place);
                 }
                 for place in 0..nodes.min(BATCH) {
-                    self.queues[0].links[place] = self.stack_boxes(simd, place);
+                    self.batch.queues[0].links[place] = self.stack_boxes(simd, place);
                 }
                 self.requeue::<S, 0>(simd);
             } else if packs >= instances {
@@ -144,68 +140,79 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
             }
         }
         for (ray, &number) in self.numbers[start..start + count].iter().enumerate() {
-            let ([instance, triangle], number) = (self.found[ray], number as usize);
+            let ([instance, triangle], number) = (self.batch.found[ray], number as usize);
             let (old, new) =
                 ((self.hits.instance[number], self.hits.triangle[number]), resolve(self.scene, instance, triangle));
             (self.hits.instance[number], self.hits.triangle[number]) = select_unpredictable(instance == MISS, old, new);
-            self.hits.distance[number] = self.limits[ray];
+            self.hits.distance[number] = self.batch.limits[ray];
         }
     }
 
     #[inline(always)]
     fn begin<S: Simd>(&mut self, simd: S, start: usize, count: usize) {
         self.start = start;
-        self.depths = [FAN as u8; _];
-        self.found = [[MISS; 2]; _];
-        self.queues[0].links = [link::NODE | link::WORLD; _];
+        self.batch.found = [[MISS; 2]; _];
+        let gates = Uw::load_array_ref(simd, &self.scene.gates.links);
         for first in (0..count).step_by(LANES) {
-            let ((origin, direction), limit) =
-                (self.rays.lines(simd, start + first), load(simd, self.rays.planes[6], start + first));
-            store(limit, &mut self.limits, first);
+            let ([.., limit, _, entered, nearest, next], _) = self.strays.get::<S, 11>(simd, start + first);
+            let (origin, direction) = self.rays.lines(simd, start + first);
+            let (entered, nearest, next) =
+                (entered.to_bits().to_array(), nearest.to_bits().to_array(), next.to_array());
+            store(limit, &mut self.batch.limits, first);
             let lines = rows8([origin.x, origin.y, origin.z, direction.x, direction.y, direction.z, limit, limit]);
             let (rows, axes) = prepare(origin, direction);
             for lane in 0..LANES {
                 let ray = (first + lane) % BATCH;
-                self.lines[ray] = lines[lane].to_array();
-                let slot = &mut self.slots[BATCH + ray];
+                self.batch.lines[ray] = lines[lane].to_array();
+                let slot = &mut self.batch.slots[BATCH + ray];
                 (slot.ray, slot.axes) = (rows[lane].to_array(), SHEARED[axes[lane] as usize]);
+                let (stack, nearest) = (&mut self.batch.stacks[ray], nearest[lane] as usize % LANES);
+                let others = entered[lane] as u16 & !(1 << nearest);
+                gates.compress(Mw::from_bitmask(simd, others.into())).store_slice(&mut stack.links[FAN..][..LANES]);
+                if QUERY != query::SHADOW {
+                    stack.distances[FAN..][..LANES].fill(next[lane]);
+                }
+                self.batch.depths[ray] = FAN as u8 + others.count_ones() as u8;
+                self.batch.queues[0].links[ray] = self.scene.gates.links[nearest];
             }
-            (lane_indices(simd) + first as u32).store_slice(&mut self.queues[0].rays[first..][..LANES]);
+            (lane_indices(simd) + first as u32).store_slice(&mut self.batch.queues[0].rays[first..][..LANES]);
         }
-        self.queues[0].len = count;
+        self.batch.queues[0].len = count;
+        self.requeue::<S, 0>(simd);
     }
 
     /// Sends each ray of a queue to the one for its new link.
     #[inline(always)]
     fn requeue<S: Simd, const FROM: usize>(&mut self, simd: S) {
-        let count = std::mem::take(&mut self.queues[FROM].len);
-        let mut lens = [self.queues[0].len, self.queues[1].len, self.queues[2].len];
+        let count = std::mem::take(&mut self.batch.queues[FROM].len);
+        let mut lens = [self.batch.queues[0].len, self.batch.queues[1].len, self.batch.queues[2].len];
         for first in (0..count).step_by(LANES) {
-            let rays = Uw::from_slice(simd, &self.queues[FROM].rays[first..][..LANES]);
-            let links = Uw::from_slice(simd, &self.queues[FROM].links[first..][..LANES]);
+            let rays = Uw::from_slice(simd, &self.batch.queues[FROM].rays[first..][..LANES]);
+            let links = Uw::from_slice(simd, &self.batch.queues[FROM].links[first..][..LANES]);
             let kinds = first_lanes(simd, count - first).select(links >> 30, Uw::splat(simd, 3));
             for (kind, len) in lens.iter_mut().enumerate() {
                 let mask = kinds.simd_eq(kind as u32);
-                rays.compress(mask).store_slice(&mut self.queues[kind].rays[*len..][..LANES]);
-                links.compress(mask).store_slice(&mut self.queues[kind].links[*len..][..LANES]);
+                rays.compress(mask).store_slice(&mut self.batch.queues[kind].rays[*len..][..LANES]);
+                links.compress(mask).store_slice(&mut self.batch.queues[kind].links[*len..][..LANES]);
                 *len += mask.to_bitmask().count_ones() as usize;
             }
         }
-        [self.queues[0].len, self.queues[1].len, self.queues[2].len] = lens;
+        [self.batch.queues[0].len, self.batch.queues[1].len, self.batch.queues[2].len] = lens;
     }
 
     #[inline(always)]
-    fn slot(&self, ray: usize, link: u32) -> &Slot<'a> {
-        &self.slots[ray + if link & link::WORLD == 0 { 0 } else { BATCH }]
+    fn slot(&self, ray: usize, link: u32) -> (&Slot, &'a Tree) {
+        let index = ray + if link & link::WORLD == 0 { 0 } else { BATCH };
+        (&self.batch.slots[index], self.trees[index])
     }
 
     /// Tests a waiting ray against its node's boxes.
     #[inline(always)]
     fn test_boxes<S: Simd>(&mut self, simd: S, place: usize) {
-        let (ray, link) = (self.queues[0].rays[place] as usize % BATCH, self.queues[0].links[place]);
-        let slot = self.slot(ray, link);
-        let node = &slot.nodes[(link & link::INDEX) as usize];
-        let (mut near, mut far) = (f32x8::splat(simd, 0.0), f32x8::splat(simd, self.limits[ray]));
+        let (ray, link) = (self.batch.queues[0].rays[place] as usize % BATCH, self.batch.queues[0].links[place]);
+        let (slot, tree) = self.slot(ray, link);
+        let node = &tree.nodes[(link & link::INDEX) as usize];
+        let (mut near, mut far) = (f32x8::splat(simd, 0.0), f32x8::splat(simd, self.batch.limits[ray]));
         for (axis, bounds) in node.bounds.iter().enumerate() {
             let (origin, reciprocal) = (slot.ray[axis], slot.ray[3 + axis]);
             let backwards = usize::from(reciprocal.is_sign_negative());
@@ -213,22 +220,22 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
             far = far.min((f32x8::load_array_ref(simd, &bounds[1 - backwards]) - origin) * reciprocal);
         }
         let (keys, children) = (sort_keys(near.simd_le(far * SLACK), near).to_array(), node.children);
-        self.boxes[place] = Boxes { keys, children };
+        self.batch.boxes[place] = Boxes { keys, children };
     }
 
     /// Stacks the boxes that the ray enters, and returns the link to visit next.
     #[inline(always)]
     fn stack_boxes<S: Simd>(&mut self, simd: S, place: usize) -> u32 {
-        let (ray, node) = (self.queues[0].rays[place] as usize % BATCH, &self.boxes[place]);
+        let (ray, node) = (self.batch.queues[0].rays[place] as usize % BATCH, &self.batch.boxes[place]);
         let (keys, children) = (i32x8::load_array_ref(simd, &node.keys), u32x8::load_array_ref(simd, &node.children));
         let entered = keys.simd_lt(i32::MAX);
         let count = entered.to_bitmask().count_ones() as u8;
-        let (stack, depth) = (&mut self.hits.stacks.0[ray], self.depths[ray]);
-        self.depths[ray] = depth.wrapping_add(count).wrapping_sub(1);
+        let (stack, depth) = (&mut self.batch.stacks[ray], self.batch.depths[ray]);
+        self.batch.depths[ray] = depth.wrapping_add(count).wrapping_sub(1);
         let top = usize::from(depth);
         if QUERY == query::SHADOW {
             children.compress(entered).store_slice(&mut stack.links[top..top + FAN]);
-            return stack.links[usize::from(self.depths[ray])];
+            return stack.links[usize::from(self.batch.depths[ray])];
         }
         let nearest = keys.reduce_min();
         let others = entered & keys.simd_gt(nearest);
@@ -242,7 +249,7 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
     /// The last ray of an odd queue is both.
     #[inline(always)]
     fn visit_packs<S: Simd>(&mut self, simd: S, places: [usize; 2]) {
-        let queue = &self.queues[1];
+        let queue = &self.batch.queues[1];
         let rays = [queue.rays[places[0]] as usize % BATCH, queue.rays[places[1]] as usize % BATCH];
         let (first, second) =
             (self.sheared(simd, rays[0], queue.links[places[0]]), self.sheared(simd, rays[1], queue.links[places[1]]));
@@ -252,11 +259,8 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
         }
         let [ax, ay, az, bx, by, bz, cx, cy, cz, x, y, z, sx, sy, sz, flags, limit] = both;
         let corners = [Vw::new(ax, ay, az), Vw::new(bx, by, bz), Vw::new(cx, cy, cz)];
-        let meeting = Sheared { origin: Vw::new(x, y, z), shear: Vw::new(sx, sy, sz) }.meet::<QUERY>(
-            corners,
-            flags.bitcast(),
-            limit,
-        );
+        let sheared = Sheared { origin: Vw::new(x, y, z), shear: Vw::new(sx, sy, sz) };
+        let meeting = sheared.meet::<QUERY>(corners, sheared.pierce(corners), flags.bitcast(), limit);
         let (mut hit, count) = (meeting.hit, 1 + places[1] - places[0]);
         let doubtful = hit & has_bits(flags.bitcast(), flag::FILTERED);
         if doubtful.any_true() {
@@ -267,9 +271,9 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
             );
         }
         let (hit, distance) = (simd.split_mask32x16(hit), meeting.distance.split());
-        self.queues[1].links[places[0]] = self.leave_pack(rays[0], first.1, first.2, hit.0, distance.0);
+        self.batch.queues[1].links[places[0]] = self.leave_pack(rays[0], first.1, first.2, hit.0, distance.0);
         if count == 2 {
-            self.queues[1].links[places[1]] = self.leave_pack(rays[1], second.1, second.2, hit.1, distance.1);
+            self.batch.queues[1].links[places[1]] = self.leave_pack(rays[1], second.1, second.2, hit.1, distance.1);
         }
     }
 
@@ -277,9 +281,9 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
     /// instance and the pack.
     #[inline(always)]
     fn sheared<S: Simd>(&self, simd: S, ray: usize, link: u32) -> ([f32x8<S>; 17], u32, &'a Pack) {
-        let slot = self.slot(ray, link);
+        let (slot, tree) = self.slot(ray, link);
         let (pack, mut values) =
-            (&slot.packs[(link & link::INDEX) as usize], [f32x8::splat(simd, self.limits[ray]); 17]);
+            (&tree.packs[(link & link::INDEX) as usize], [f32x8::splat(simd, self.batch.limits[ray]); 17]);
         for (part, axis) in slot.axes.into_iter().enumerate() {
             for corner in 0..3 {
                 values[3 * corner + part] = f32x8::load_array_ref(simd, &pack.corners[axis as usize][corner]);
@@ -301,19 +305,19 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
         hit: mask32x8<S>,
         distance: f32x8<S>,
     ) -> u32 {
-        let (simd, limit) = (distance.simd, self.limits[ray]);
+        let (simd, limit) = (distance.simd, self.batch.limits[ray]);
         let any = hit.any_true();
-        let (stack, mut depth) = (&mut self.hits.stacks.0[ray], self.depths[ray]);
+        let (stack, mut depth) = (&mut self.batch.stacks[ray], self.batch.depths[ray]);
         if QUERY == query::SHADOW {
             let lane = hit.to_bitmask().trailing_zeros() as usize % FAN;
             // A ray that is not blocked goes on as a miss.
-            self.found[ray] = [select_unpredictable(any, instance, MISS), pack.triangles[lane]];
+            self.batch.found[ray] = [select_unpredictable(any, instance, MISS), pack.triangles[lane]];
             depth = select_unpredictable(any, 1, depth);
         } else {
             let nearest = sort_keys(hit, distance).reduce_min();
             let limit = f32::from_bits(nearest.min(limit.to_bits() as i32) as u32);
-            self.limits[ray] = limit;
-            let found = &mut self.found[ray];
+            self.batch.limits[ray] = limit;
+            let found = &mut self.batch.found[ray];
             found[0] = select_unpredictable(any, instance, found[0]);
             found[1] = select_unpredictable(any, pack.triangles[nearest as usize % FAN], found[1]);
             // Drop what now lies behind the hit, from the top of the stack.
@@ -325,8 +329,8 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
             distances.compress(kept).store_slice(&mut stack.distances[base..base + FAN]);
             depth = (base as u8).wrapping_add(kept.to_bitmask().count_ones() as u8);
         }
-        self.depths[ray] = depth.wrapping_sub(1);
-        stack.links[usize::from(self.depths[ray])]
+        self.batch.depths[ray] = depth.wrapping_sub(1);
+        stack.links[usize::from(self.batch.depths[ray])]
     }
 
     /// The bits of those `lanes` whose triangles let the ray pass.
@@ -345,15 +349,17 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
         rejected
     }
 
-    /// Takes each waiting ray into its instance's space, and on to that mesh's root.
+    /// Takes each waiting ray into its instance's space, and on to its part of that mesh.
     #[inline(always)]
     fn enter_instances<S: Simd>(&mut self, simd: S) {
-        let count = std::mem::take(&mut self.queues[2].len);
+        let count = self.batch.queues[2].len;
         for first in (0..count).step_by(LANES) {
-            let rays = Uw::from_slice(simd, &self.queues[2].rays[first..][..LANES]);
-            let links = Uw::from_slice(simd, &self.queues[2].links[first..][..LANES]) & link::INDEX;
-            let placed = pick(&self.scene.placed, links);
-            let [x, y, z, dx, dy, dz, ..] = columns8(simd, pick(&self.lines, rays));
+            let rays = Uw::from_slice(simd, &self.batch.queues[2].rays[first..][..LANES]);
+            let links = Uw::from_slice(simd, &self.batch.queues[2].links[first..][..LANES]) & link::INDEX;
+            let parts = pick(&self.scene.parts, links);
+            let instances = Uw::load_array(simd, each!(parts, part => part.instance));
+            let placed = pick(&self.scene.placed, instances);
+            let [x, y, z, dx, dy, dz, ..] = columns8(simd, pick(&self.batch.lines, rays));
             let [ax, ay, az, tx] = columns4(simd, each!(placed, placed => &placed.to_local[0]));
             let [bx, by, bz, ty] = columns4(simd, each!(placed, placed => &placed.to_local[1]));
             let [cx, cy, cz, tz] = columns4(simd, each!(placed, placed => &placed.to_local[2]));
@@ -363,23 +369,14 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
                 Vw::new(a.dot(origin), b.dot(origin), c.dot(origin)),
                 Vw::new(a.dot(direction), b.dot(direction), c.dot(direction)),
             );
-            let lanes = (count - first).min(LANES);
-            for lane in 0..lanes {
-                let tree = &placed[lane].source.mesh.tree;
-                self.slots[rays[lane] as usize % BATCH] = Slot {
-                    ray: rows[lane].to_array(),
-                    nodes: &tree.nodes,
-                    packs: &tree.packs,
-                    axes: SHEARED[axes[lane] as usize],
-                    flags: placed[lane].flags,
-                    instance: links[lane],
-                };
+            for lane in 0..(count - first).min(LANES) {
+                let (ray, Part { instance, link }) = (rays[lane] as usize % BATCH, *parts[lane]);
+                let (row, axes, flags) = (rows[lane].to_array(), SHEARED[axes[lane] as usize], placed[lane].flags);
+                self.batch.slots[ray] = Slot { ray: row, axes, flags, instance };
+                (self.trees[ray], self.batch.queues[2].links[first + lane]) = (&placed[lane].source.mesh.tree, link);
             }
-            let queue = &mut self.queues[0];
-            rays.store_slice(&mut queue.rays[queue.len..][..LANES]);
-            queue.links[queue.len..][..LANES].fill(link::NODE);
-            queue.len += lanes;
         }
+        self.requeue::<S, 2>(simd);
     }
 }
 

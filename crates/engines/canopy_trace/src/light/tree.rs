@@ -101,15 +101,11 @@ impl LightTree {
     #[inline(always)]
     fn weigh<S: Simd>(&self, links: Uw<S>, point: Vw<S>, normal: Vw<S>) -> (Fw<S>, [Uw<S>; 2]) {
         let simd = links.simd;
-        let (mut rest, mut sides) = ([point.x; 4], [[point.x; 8]; 2]);
+        let (rest, sides);
         // Near the root, all lanes are at one fork.
         if let Some(fork) = self.forks.get(links[0] as usize).filter(|_| links.simd_eq(links[0]).all_true()) {
-            for (wide, value) in rest.iter_mut().zip(fork.rest) {
-                *wide = splat(simd, value);
-            }
-            for (wide, value) in sides.as_flattened_mut().iter_mut().zip(fork.sides.as_flattened()) {
-                *wide = splat(simd, *value);
-            }
+            rest = splat_fields(simd, &fork.rest);
+            sides = [splat_fields(simd, &fork.sides[0]), splat_fields(simd, &fork.sides[1])];
         } else {
             let forks = pick(&self.forks, links);
             rest = columns4(simd, each!(forks, fork => &fork.rest));

@@ -9,7 +9,7 @@ use super::{FIELDS, Path, Stage, WAVE, state};
 use crate::{
     sampler::Purpose,
     stream::Stream,
-    volume::{CROSSING_FIELDS, Cloud, Crossing, Grain},
+    volume::{CROSSING_FIELDS, Cloud, Crossing, Grain, Steps},
 };
 
 /// What lies along each path of a wave, up to its next surface.
@@ -45,7 +45,9 @@ impl Air {
                 self.sort(stage, cloud, &Path::from_fields(&fields), masked(live, load(simd, distances, start)));
             }
             for (kind, grain) in [Grain::Fine, grain].into_iter().enumerate() {
-                self.march(simd, cloud, kind, grain);
+                if self.crossings[kind].len() > 0 {
+                    self.march(simd, cloud, kind, grain);
+                }
             }
         }
     }
@@ -57,7 +59,9 @@ impl Air {
         if meets.any_true() {
             let jitter = stage.dice.pair(path.key, Purpose::March)[0];
             let fields = Crossing { chord, jitter, phase: cloud.phase(path.direction), glow: path.glow }.to_fields();
-            for (kind, mask) in [meets & !blurred, meets & blurred].into_iter().enumerate() {
+            // A camera's rays stay in their groups, which run side by side.
+            let sharp = if stage.first { Mw::splat(limit.simd, true) } else { meets & !blurred };
+            for (kind, mask) in [sharp, meets & blurred].into_iter().enumerate() {
                 lanes[kind] = mask.to_bitmask();
                 if lanes[kind] != 0 {
                     self.crossings[kind].push(mask, fields);
@@ -71,9 +75,10 @@ impl Air {
     #[inline(always)]
     fn march<S: Simd>(&mut self, simd: S, cloud: &Cloud, kind: usize, grain: Grain) {
         self.found.reset(WAVE + LANES);
+        let mut steps = Steps::new(simd);
         for start in self.crossings[kind].groups() {
             let (fields, live) = self.crossings[kind].get(simd, start);
-            let (light, through) = cloud.cross(&Crossing::from_fields(fields, live), grain);
+            let (light, through) = cloud.cross(&Crossing::from_fields(fields, live), grain, &mut steps);
             self.found.push(Mw::splat(simd, true), [light.x, light.y, light.z, through]);
         }
         let mut next = 0;

@@ -130,8 +130,7 @@ impl Wave {
         guides.gloss = masked(hit, gloss).to_array();
         guides.position = Vw::pack(Vw::select(hit, surface.position, Vw::unpack(simd, &guides.position)));
         guides.shift = Vw::pack(surface.shift(hit));
-        let objects = Uw::load_array(simd, each!(surface.placed, placed => placed.source.object));
-        guides.object = hit.select(objects, Uw::splat(simd, canopy_image::NO_OBJECT)).to_array();
+        guides.object = hit.select(surface.objects(), Uw::splat(simd, canopy_image::NO_OBJECT)).to_array();
     }
 
     /// Queues a shadow ray to each sun, to the sky's peaks, and to one of the other lights.

@@ -11,6 +11,9 @@ use crate::{
     material::{Coverage, Look},
 };
 
+/// A mesh is sparse if a ray through its box meets fewer of its root's children than this.
+const SPARSE: f32 = 0.5;
+
 /// Facts about an instance. The first three also ride on the numbers of loose triangles.
 pub(crate) mod flag {
     /// The camera does not see the front.
@@ -101,10 +104,23 @@ impl Placed {
             (mesh.bounds().transformed(transform), transform.transform_point3(mesh.bounds().centre()));
         // A turned box grows, but the ball around the mesh does not.
         let reach = Vec3::from_array([0, 1, 2].map(|row| transform.matrix3.row(row).length())) * (mesh.radius * 1.0001);
-        let bounds = Bounds { min: boxed.min.max(middle - reach), max: boxed.max.min(middle + reach) };
-        let slack = (bounds.min.abs().max(bounds.max.abs())) * 1e-6;
-        Bounds { min: bounds.min - slack, max: bounds.max + slack }
+        padded(Bounds { min: boxed.min.max(middle - reach), max: boxed.max.min(middle + reach) })
     }
+
+    /// The children of its tree's root, with their boxes, if its own box is mostly empty.
+    pub fn islands(&self) -> Option<Vec<(u32, Bounds)>> {
+        let Instance { mesh, transform, .. } = &self.source;
+        let place = |(link, bounds): (u32, Bounds)| (link, padded(bounds.transformed(transform)));
+        let islands: Vec<(u32, Bounds)> = mesh.tree.nodes[0].children().map(place).collect();
+        let area: f32 = islands.iter().map(|(_, bounds)| half_area(*bounds)).sum();
+        (area < SPARSE * half_area(self.bounds())).then_some(islands)
+    }
+}
+
+/// A box that also holds what rounding has moved.
+fn padded(bounds: Bounds) -> Bounds {
+    let slack = (bounds.min.abs().max(bounds.max.abs())) * 1e-6;
+    Bounds { min: bounds.min - slack, max: bounds.max + slack }
 }
 
 /// The inverse, in double precision so that no determinant underflows. Not finite if there is none.

@@ -168,7 +168,7 @@ fn blocks(size: UVec3, voxels: &[Voxel], occupied: &[bool]) -> Vec<Voxel> {
 fn clearance(occupied: &[bool], strides: [usize; 3]) -> Vec<u8> {
     let (mut near, mut before, mut clearance) =
         (occupied.to_vec(), occupied.to_vec(), vec![0; occupied.len().next_multiple_of(4)]);
-    for (growth, reached) in [(0, 1), (1, 2), (2, 4), (4, 8)] {
+    for (growth, reached) in [(0, 1), (1, 2), (1, 3), (2, 5)] {
         for stride in strides {
             before.copy_from_slice(&near);
             let (up, down) = ((stride * growth.max(1)).min(near.len()), (stride * growth).min(near.len()));

@@ -2,15 +2,16 @@
 
 use std::f32::consts::FRAC_1_PI;
 
-use canopy_math::{grid::Stencil, wide::*};
+use canopy_math::wide::*;
 use glam::{UVec3, Vec3};
 
-use super::{BLOCK, Cloud};
+use super::{BLOCK, Cloud, Steps};
 
 /// Rays that have bounced off something rough, and shadow rays, take steps this many times as long.
 const COARSE: f32 = 4.0;
-/// A march ends once less than this gets through.
-const OPAQUE: f32 = 1e-3;
+pub const MOST_STEPS: f32 = 4096.0;
+/// (eᵈ − 1) / d. It gives both the share that passes a depth d, within 0.0003, and the mean of that share on the way.
+const GROWTH: [f32; 7] = [1.0, 0.5, 1.0 / 6.0, 1.0 / 24.0, 1.0 / 120.0, 1.0 / 1160.0, 1.0 / 1900.0];
 
 /// Sixteen rays in grid space, with distances still in metres.
 pub struct Chord<S: Simd> {
@@ -38,7 +39,7 @@ impl<S: Simd> Chord<S> {
     #[inline(always)]
     fn steps(&self, stride: f32) -> (Fw<S>, Fw<S>) {
         let length = self.far - self.near;
-        let count = masked(self.exists(), (length * self.direction.length() / stride).ceil().min(4096.0));
+        let count = masked(self.exists(), (length * self.direction.length() / stride).ceil().min(MOST_STEPS));
         (count, masked(self.exists(), length / count.max(1.0)))
     }
 }
@@ -95,17 +96,17 @@ pub struct Haze<S: Simd> {
 }
 
 impl<S: Simd> Haze<S> {
-    /// Adds a stretch of uniform gas, exactly.
+    /// Adds a stretch of uniform gas.
     #[inline(always)]
     pub fn add(&mut self, [extinction, r, g, b, sr, sg, sb, emitted]: [Fw<S>; 8], length: Fw<S>) {
+        let length = masked(self.through.simd_gt(1e-9), length);
         let depth = extinction * length;
-        let passed = exp(-depth);
-        let thin = polynomial(depth, [1.0, -0.5, 1.0 / 6.0]);
-        let weight = depth.simd_lt(0.03).select(thin, (1.0 - passed) / depth) * length * self.through;
+        let growth = polynomial(depth.min(30.0), GROWTH);
+        self.through /= growth.mul_add(depth, 1.0);
+        let weight = growth * length * self.through;
         self.around = Vw::new(r, g, b).mul_add(weight, self.around);
         self.sunlight = Vw::new(sr, sg, sb).mul_add(weight, self.sunlight);
         self.emitted = emitted.mul_add(weight, self.emitted);
-        self.through *= passed;
     }
 }
 
@@ -127,12 +128,12 @@ impl Cloud {
 
     /// The radiance that the cloud adds along each path, and the share that gets through.
     #[inline(always)]
-    pub fn cross<S: Simd>(&self, path: &Crossing<S>, grain: Grain) -> (Vw<S>, Fw<S>) {
+    pub fn cross<S: Simd>(&self, path: &Crossing<S>, grain: Grain, steps: &mut Steps<S>) -> (Vw<S>, Fw<S>) {
         let (zero, one) = (Vw::zero(path.glow.simd), splat(path.glow.simd, 1.0));
         let mut haze = Haze { around: zero, sunlight: zero, emitted: zero.x, through: one };
         match (&self.splats, grain) {
             (Some(splats), _) => splats.cross(&path.chord, &mut haze),
-            (None, Grain::Fine) => self.march(path, &mut haze),
+            (None, Grain::Fine) => steps.march(self, path, &mut haze),
             (None, _) => self.skim(path, grain, &mut haze),
         }
         let counted = (1.0 - path.glow) * haze.emitted / haze.around.luminance().max(1e-20);
@@ -152,36 +153,6 @@ impl Cloud {
             haze.add(columns8(simd, pick(bytemuck::cast_slice(voxels), index)), masked(going, length));
             point = chord.direction.mul_add(length * scale, point);
         }
-    }
-
-    #[inline(always)]
-    fn march<S: Simd>(&self, Crossing { chord, jitter, .. }: &Crossing<S>, haze: &mut Haze<S>) {
-        let (simd, (mut left, length)) = (jitter.simd, chord.steps(self.stride));
-        let mut point = chord.direction.mul_add(jitter.mul_add(length, chord.near), chord.origin);
-        let steps_per_cell = (chord.direction.abs().max_element() * length).max(1e-3).recip();
-        loop {
-            let going = left.simd_gt(0.0) & haze.through.simd_gt(OPAQUE);
-            if !going.any_true() {
-                return;
-            }
-            let stencil = Stencil::new(self.size(), point);
-            let clearance = self.clearance(&stencil);
-            let filled = going & clearance.simd_eq(0.0);
-            if filled.any_true() {
-                // The other lanes all read one stencil, and so do not miss the cache.
-                let stencil = Stencil { first: filled.select(stencil.first, Uw::splat(simd, 0)), ..stencil };
-                haze.add(stencil.blend(bytemuck::cast_slice(&self.voxels)), masked(filled, length));
-            }
-            let steps = ((clearance - 1.0) * steps_per_cell).trunc().max(0.0) + 1.0;
-            (point, left) = (chord.direction.mul_add(length * steps, point), left - steps);
-        }
-    }
-
-    /// [`Cloud::clearance`] at some points.
-    #[inline(always)]
-    fn clearance<S: Simd>(&self, stencil: &Stencil<S>) -> Fw<S> {
-        let word = gather_words(self.clearance.as_chunks().0, stencil.first >> 2);
-        ((word >> ((stencil.first & 3) << 3)) & 255).cast_signed().to_float()
     }
 
     /// The share of the brightest sun's light that reaches the `wanted` points. If they are `blurred`, it is not interpolated.

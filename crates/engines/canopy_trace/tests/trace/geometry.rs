@@ -15,6 +15,25 @@ proptest! {
         prop_assert_eq!(mean(Description { instances: vec![shell], suns, ..furnace() }, camera(centre, 2.0), 32, 8), Vec3::ZERO);
     }
 
+    /// A sparse mesh is taken apart, and many instances make a tree that is deeper than its gates.
+    #[test]
+    fn scattered_balls_look_the_same_as_one_mesh_and_as_many(count in 2u32..40, turn in -3.0f32..3.0) {
+        let (ball, turn) = (sphere(5), Affine3A::from_quat(Quat::from_scaled_axis(Vec3::splat(turn))));
+        let middles = (0..count).map(|index| ((Vec3::new(0.618, 0.755, 0.570) * index as f32).fract() - 0.5) * 30.0);
+        let each = middles.clone().map(|at| Instance::new(ball.clone(), Arc::new(grey(0.5)), turn * Affine3A::from_translation(at)));
+        let (positions, normals) = middles.flat_map(|at| ball.vertices().map(move |(point, normal)| (point + at, normal))).unzip();
+        let triangles = (0..count).flat_map(|index| ball.triangles().iter().map(move |corners| corners.map(|corner| corner + 60 * index)));
+        let merged = Arc::new(Mesh::new(Vertices { positions, normals, ..Vertices::default() }, triangles.collect()));
+        let [one, many] = [vec![Instance::new(merged, Arc::new(grey(0.5)), turn)], each.collect()].map(|instances| {
+            let suns = vec![Sun { direction: Vec3::ONE, illuminance: Vec3::ONE, angular_size: 0.01 }];
+            shoot(Description { instances, suns, ..furnace() }, &Pass::new(camera(Vec3::Z * 50.0, 1.0), UVec2::splat(128), 1))
+        });
+        prop_assert!(one.depth.iter().any(|&depth| depth > 0.0));
+        for (one, many) in [(&one.depth, &many.depth), (&one.surface[0], &many.surface[0])] {
+            prop_assert!(one.iter().zip(many).filter(|(a, b)| (*a - *b).abs() > 1e-2).count() <= 2);
+        }
+    }
+
     /// A plain cube is met as three slabs, and one of many triangles through a tree.
     #[test]
     fn a_box_looks_as_its_triangles_do(scale in [0.1f32..3.0, 0.1..3.0, 0.1..3.0], turn in [-1i8..3, -1..3, -1..3], mirrored: bool, side in 0..3usize, eye in 0.0f32..4.0) {

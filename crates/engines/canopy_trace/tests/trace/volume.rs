@@ -120,3 +120,20 @@ proptest! {
         prop_assert!((splats_along(&smoke, point - reach, reach) - splats_along(&smoke, point + reach, -reach)).abs() < 2e-3);
     }
 }
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(16))]
+    /// Clear gas sends all of its glow to a camera with parallel rays, whichever way it is turned.
+    #[test]
+    fn a_march_that_skips_empty_space_misses_no_spark(sparks in prop::collection::btree_set([1u32..15, 1..15, 1..15], 1..6), turn in [-3.0f32..3.0, -3.0..3.0, -3.0..3.0], side in 2u32..6) {
+        let (mut volume, count) = (cube(|_| 0.0, 0.0, 0.0), sparks.len() as f32);
+        let glow = Grid::from_fn(UVec3::splat(16), |cell| f32::from(sparks.contains(&cell.to_array())));
+        Arc::make_mut(&mut volume.gas).emission = Some([(); 3].map(|()| glow.clone()));
+        let projection = Projection { min: Vec2::NEG_ONE, max: Vec2::ONE, parallel_from: Some(-2.0) };
+        let camera = Camera { transform: Affine3A::from_quat(Quat::from_scaled_axis(turn.into())), projection, aperture: None };
+        let pass = Pass::new(camera, UVec2::splat(32 * side), 32);
+        let frame = shoot(Description { volumes: vec![Volume { steps: 12, ..volume }], ..Description::default() }, &pass);
+        let found = frame.foreground[0].iter().sum::<f32>() * 4.0 / frame.depth.len() as f32;
+        prop_assert!((found * 16f32.powi(3) / count - 1.0).abs() < 0.03, "{}", found * 16f32.powi(3) / count);
+    }
+}
