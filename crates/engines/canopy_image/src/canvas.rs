@@ -43,42 +43,20 @@ impl<const N: usize> Canvas<N> {
         CanvasRow { lines: &mut values[y as usize * length..][..length], width: size.x as usize }
     }
 
-    /// The canvas's pixels at a span's position.
+    /// The canvas, to be read.
     ///
     /// # Panics
-    /// If the canvas is empty.
+    /// If it is empty.
+    #[inline(always)]
+    pub fn view(&self) -> View<'_, N> {
+        assert!(self.size.y > 0 && self.stride >= 3 * LANES, "the canvas is empty");
+        View { values: self.values(), stride: self.stride, last_row: self.size.y as i32 - 1 }
+    }
+
+    /// Short for [`View::at`].
     #[inline(always)]
     pub fn at<S: Simd>(&self, span: Span<S>) -> Tap<'_, S, N> {
-        self.tap(span, ((span.x + LANES as i32).max(0) as usize).min(self.stride - LANES))
-    }
-
-    /// [`at`](Self::at) a span of the image that is moved sideways by up to sixteen pixels. All such
-    /// reads share their arithmetic.
-    #[inline(always)]
-    pub fn beside<S: Simd>(&self, span: Span<S>, dx: i32) -> Tap<'_, S, N> {
-        assert!(dx.unsigned_abs() as usize <= LANES && self.stride >= 3 * LANES);
-        self.tap(span, (span.x as u32 as usize).min(self.stride - 3 * LANES) + (LANES as i32 + dx) as usize)
-    }
-
-    /// `column` must be at most `stride - LANES`.
-    #[inline(always)]
-    fn tap<S: Simd>(&self, span: Span<S>, column: usize) -> Tap<'_, S, N> {
-        let start = span.y.min(self.size.y as i32 - 1).max(0) as usize * N * self.stride + column;
-        assert!(self.size.y > 0, "the canvas is empty");
-        // SAFETY: `resize` made `size.y` rows of `N * stride` floats. The row is held below `size.y`, and both
-        // callers hold the column to `stride - LANES`. These checks were a third of a filter's instructions.
-        let values = unsafe { self.values().get_unchecked(start..start + (N - 1) * self.stride + LANES) };
-        Tap { simd: span.simd, values, stride: self.stride }
-    }
-
-    /// Fetches some channels this many rows below a span. Lines are too short for the processor to see them coming.
-    #[inline(always)]
-    pub fn expect<S: Simd>(&self, span: Span<S>, rows: i32, channels: impl IntoIterator<Item = usize>) {
-        let first =
-            self.values().as_ptr().wrapping_add((span.y + rows) as usize * N * self.stride + span.x as usize + LANES);
-        for channel in channels {
-            prefetch(first.wrapping_add(channel * self.stride));
-        }
+        self.view().at(span)
     }
 
     /// Every channel at any sixteen points, interpolated. Pixel centres are at whole numbers.
@@ -149,6 +127,50 @@ impl<const N: usize> Canvas<N> {
     #[inline(always)]
     fn values(&self) -> &[f32] {
         bytemuck::cast_slice(&self.blocks)
+    }
+}
+
+/// A [`Canvas`] that is being read. A kernel that holds one finds each row once, outside its loop.
+#[derive(Clone, Copy)]
+pub(crate) struct View<'a, const N: usize> {
+    values: &'a [f32],
+    stride: usize,
+    last_row: i32,
+}
+
+impl<'a, const N: usize> View<'a, N> {
+    /// The pixels at a span's position.
+    #[inline(always)]
+    pub fn at<S: Simd>(self, span: Span<S>) -> Tap<'a, S, N> {
+        self.tap(span, ((span.x + LANES as i32).max(0) as usize).min(self.stride - LANES))
+    }
+
+    /// [`at`](Self::at) a span of the image that is moved sideways by up to sixteen pixels. All such
+    /// reads share their arithmetic.
+    #[inline(always)]
+    pub fn beside<S: Simd>(self, span: Span<S>, dx: i32) -> Tap<'a, S, N> {
+        assert!(dx.unsigned_abs() as usize <= LANES);
+        self.tap(span, (span.x as u32 as usize).min(self.stride - 3 * LANES) + (LANES as i32 + dx) as usize)
+    }
+
+    /// `column` must be at most `stride - LANES`.
+    #[inline(always)]
+    fn tap<S: Simd>(self, span: Span<S>, column: usize) -> Tap<'a, S, N> {
+        let start = span.y.min(self.last_row).max(0) as usize * N * self.stride + column;
+        // SAFETY: `resize` made rows of `N * stride` floats. The row is held to the last of them, and both
+        // callers hold the column to `stride - LANES`. These checks were a third of a filter's instructions.
+        let values = unsafe { self.values.get_unchecked(start..start + (N - 1) * self.stride + LANES) };
+        Tap { simd: span.simd, values, stride: self.stride }
+    }
+
+    /// Fetches the pixels this many rows below a span. Lines are too short for the processor to see them coming.
+    #[inline(always)]
+    pub fn expect<S: Simd>(self, span: Span<S>, rows: i32) {
+        let first =
+            self.values.as_ptr().wrapping_add((span.y + rows) as usize * N * self.stride + span.x as usize + LANES);
+        for channel in 0..N {
+            prefetch(first.wrapping_add(channel * self.stride));
+        }
     }
 }
 

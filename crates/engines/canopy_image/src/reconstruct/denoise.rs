@@ -7,11 +7,11 @@ use rayon::prelude::*;
 
 use super::{
     Reconstruction, albedo,
-    pixel::{Lights, Surface, Surfaces, VARIANCE},
+    pixel::{Surface, VARIANCE},
 };
 use crate::{
     Frame, Rgb,
-    canvas::Canvas,
+    canvas::View,
     displaced::Displaced,
     span::{Span, around, paint},
 };
@@ -45,10 +45,10 @@ impl Default for Denoise {
 
 impl Reconstruction {
     pub(super) fn denoise(&mut self, frame: &Frame, denoise: &Denoise, colour: &mut Rgb) {
-        let (size, surfaces, last) = (frame.size, &self.surfaces[0], denoise.rounds.clamp(1, 6) - 1);
+        let (size, surfaces, last) = (frame.size, self.surfaces[0].view(), denoise.rounds.clamp(1, 6) - 1);
         for round in 0..=last {
             let [from, to] = &mut self.rounds;
-            let light = if round == 0 { &self.past[0] } else { &*from };
+            let light = if round == 0 { self.past[0].view() } else { from.view() };
             if round < last {
                 paint!(to.rows(size), size, |span| filter(span, light, surfaces, round, denoise.strength));
             } else {
@@ -60,10 +60,10 @@ impl Reconstruction {
             self.rounds.swap(0, 1);
         }
         self.settled.swap(0, 1);
-        let [now, before] = &mut self.settled;
-        let before = self.has_settled.then_some(&*before);
+        let ([now, before], filtered) = (&mut self.settled, self.filtered.view());
+        let before = self.has_settled.then(|| before.view());
         paint!(now.rows(size).zip(colour.rows(size)), size, |span| {
-            let surface = settle(span, frame, &self.filtered, before);
+            let surface = settle(span, frame, filtered, before);
             (surface.to_array(), frame.behind_foreground(span, surface))
         });
         self.has_settled = self.has_past;
@@ -71,10 +71,10 @@ impl Reconstruction {
 }
 
 #[inline(always)]
-fn filter<S: Simd>(span: Span<S>, light: &Lights, surfaces: &Surfaces, round: u32, strength: f32) -> [Fw<S>; 4] {
+fn filter<S: Simd>(span: Span<S>, light: View<4>, surfaces: View<3>, round: u32, strength: f32) -> [Fw<S>; 4] {
     let (surface, own, step) = (Surface::unpack(surfaces.at(span)), light.at(span), 1 << round);
-    light.expect(span, step + 1, 0..=VARIANCE);
-    surfaces.expect(span, step + 1, 0..3);
+    light.expect(span, step + 1);
+    surfaces.expect(span, step + 1);
     let (mut sum, mut variance, mut total) = (own.vector(0), own.get(VARIANCE), span.splat(1.0));
     if !surface.is_sky().all_true() {
         let (luminance, own_noise) = (sum.luminance(), variance.mul_add(strength * strength, 1e-20));
@@ -105,11 +105,11 @@ fn filter<S: Simd>(span: Span<S>, light: &Lights, surfaces: &Surfaces, round: u3
 /// One path sees one side of an edge. This averages the sides over time, within the range of the
 /// filtered pixels around, so it leaves no trail.
 #[inline(always)]
-fn settle<S: Simd>(span: Span<S>, frame: &Frame, filtered: &Canvas<3>, before: Option<&Canvas<3>>) -> Vw<S> {
+fn settle<S: Simd>(span: Span<S>, frame: &Frame, filtered: View<3>, before: Option<View<3>>) -> Vw<S> {
     let own = filtered.at(span).vector(0);
     let Some(before) = before else { return own };
-    filtered.expect(span, 2, 0..3);
-    before.expect(span, 2, 0..3);
+    filtered.expect(span, 2);
+    before.expect(span, 2);
     let (mut low, mut high) = (own, own);
     around!(|dx, dy| {
         let other = filtered.at(span.moved(dx, dy)).vector(0);

@@ -4,12 +4,12 @@
 
 use std::cell::RefCell;
 
-use canopy_math::wide::*;
+use canopy_math::{dispatch, wide::*};
 
 use super::{albedo, pixel::Surface};
 use crate::{
     Frame,
-    canvas::{Canvas, Tap},
+    canvas::{Canvas, Tap, View},
     span::{Span, put, tamed},
 };
 
@@ -18,32 +18,32 @@ pub const REACH: i32 = 3;
 const ROWS: u32 = 8;
 /// The channels of a surface are followed by the light that falls on it.
 pub const LIGHT: usize = 3;
-const CHANNELS: usize = LIGHT + 3;
+/// Then comes the light that makes the surface white, squared.
+pub const WHITE: usize = LIGHT + 3;
+const CHANNELS: usize = WHITE + 1;
 
 /// The rows within [`REACH`] of one row.
-#[derive(Default)]
-pub struct Window(Canvas<CHANNELS>);
+#[derive(Clone, Copy)]
+pub struct Window<'a>(View<'a, CHANNELS>);
 
-impl Window {
-    /// Lends the calling thread's window. `work` must not wait for other tasks.
-    pub fn with<R>(work: impl FnOnce(&mut Self) -> R) -> R {
-        thread_local!(static WINDOW: RefCell<Window> = RefCell::default());
-        WINDOW.with_borrow_mut(work)
-    }
-
-    /// Moves to the row that starts with `start`. If it `follows` the last one, only one row is new.
-    #[inline(always)]
-    pub fn show<S: Simd>(&mut self, frame: &Frame, start: Span<S>, follows: bool) {
-        for dy in if follows { REACH } else { -REACH }..REACH + 1 {
-            let start = start.moved(0, dy);
-            let mut row = self.0.row(frame.size.with_y(ROWS), start.y as u32 % ROWS);
-            for span in (Span { y: start.y.max(0).min(frame.size.y as i32 - 1), ..start }).along() {
-                put(span, &mut row, describe(span, frame));
+impl Window<'_> {
+    /// Lends the window around row `y`, in the calling thread's memory. `pass` is a number that no other
+    /// frame has had. `work` must not wait for other tasks.
+    pub fn around<R>(frame: &Frame, pass: u64, y: i32, work: impl FnOnce(Window) -> R) -> R {
+        thread_local!(static HELD: RefCell<(Canvas<CHANNELS>, Option<(u64, i32)>)> = RefCell::default());
+        HELD.with_borrow_mut(|(canvas, shown)| {
+            let (follows, size) = (shown.replace((pass, y)) == Some((pass, y - 1)), frame.size);
+            for y in if follows { y + REACH } else { y - REACH }..=y + REACH {
+                let (mut row, y) = (canvas.row(size.with_y(ROWS), y as u32 % ROWS), y.max(0).min(size.y as i32 - 1));
+                dispatch!(simd => for span in (Span { simd, x: 0, y, size }).along() {
+                    put(span, &mut row, describe(span, frame));
+                });
             }
-        }
+            work(Window(canvas.view()))
+        })
     }
 
-    /// Fetches a span of what the next [`show`](Self::show) reads, while there is arithmetic to hide the wait.
+    /// Fetches a span of what the next row's window reads, while there is arithmetic to hide the wait.
     #[inline(always)]
     pub fn expect<S: Simd>(span: Span<S>, frame: &Frame) {
         for planes in [&frame.normal, &frame.surface, &frame.albedo] {
@@ -53,7 +53,7 @@ impl Window {
         span.expect(&frame.depth, REACH + 4);
     }
 
-    /// The pixels at an offset from a span of the row that is shown.
+    /// The pixels at an offset from a span of its row.
     #[inline(always)]
     pub fn at<S: Simd>(&self, span: Span<S>, dx: i32, dy: i32) -> Tap<'_, S, CHANNELS> {
         self.0.beside(Span { y: (span.y + dy) & (ROWS as i32 - 1), ..span }, dx)
@@ -71,8 +71,8 @@ fn describe<S: Simd>(span: Span<S>, frame: &Frame) -> [Fw<S>; CHANNELS] {
     }
     let footprint = depth.abs().mul_add(frame.footprint[1], frame.footprint[0]);
     let tolerance = footprint.mul_add(4.0, (slope * 2.0).min(footprint * 100.0));
-    let (object, light) =
-        (span.read(bytemuck::cast_slice(&frame.object)), tamed(span.read3(&frame.surface)) / albedo(span, frame));
+    let (object, albedo) = (span.read(bytemuck::cast_slice(&frame.object)), albedo(span, frame));
+    let (light, brightness) = (tamed(span.read3(&frame.surface)) / albedo, albedo.luminance());
     let [normal, depth, object] = Surface::pack(normal, depth, object, tolerance);
-    [normal, depth, object, light.x, light.y, light.z]
+    [normal, depth, object, light.x, light.y, light.z, rough_reciprocal(brightness * brightness)]
 }
