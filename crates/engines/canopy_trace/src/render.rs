@@ -125,7 +125,7 @@ pub fn render(scene: &Scene, pass: &Pass, frame: &mut Frame) -> u64 {
             broken
         })
     };
-    tiles(planes, pass.size).with_max_len(1).map(trace).sum()
+    tiles(planes, pass.size).map(trace).sum()
 }
 
 impl Tile<'_, PLANES> {

@@ -32,7 +32,7 @@ unsafe impl<const N: usize> Send for Tile<'_, N> {}
 ///
 /// # Panics
 /// If a plane has another size.
-pub fn tiles<const N: usize>(planes: [&mut [f32]; N], size: UVec2) -> impl IndexedParallelIterator<Item = Tile<'_, N>> {
+pub fn tiles<const N: usize>(planes: [&mut [f32]; N], size: UVec2) -> impl ParallelIterator<Item = Tile<'_, N>> {
     assert!(planes.iter().all(|plane| plane.len() == size.x as usize * size.y as usize));
     let planes = planes.map(|plane| plane.as_mut_ptr());
     let tile = |corner: UVec2| Tile {
@@ -42,7 +42,8 @@ pub fn tiles<const N: usize>(planes: [&mut [f32]; N], size: UVec2) -> impl Index
         end: (corner + TILE).min(size),
         borrow: PhantomData,
     };
-    corners(UVec2::ZERO, size, TILE).map(tile).collect::<Vec<_>>().into_par_iter()
+    // The sky's quick tiles come last, so that the threads end together.
+    corners(UVec2::ZERO, size, TILE).map(tile).collect::<Vec<_>>().into_iter().rev().par_bridge()
 }
 
 /// The corners of the rectangles of one size that cover an area.
