@@ -277,15 +277,23 @@ impl<S: Simd> Bsdf<S> {
             let (weight, density) = (sharp_weight.masked(right_side), splat(simd, 0.0));
             return Bounce { direction, weight, density, specular_share: one, straight };
         }
-        let Response { diffuse, specular, density } = self.respond(direction);
-        let whole = diffuse + specular;
+        let rough = self.towards(direction);
         Bounce {
             direction,
-            weight: Vw::select(sharp, sharp_weight, whole / density.max(1e-20)).masked(right_side),
-            density: masked(!sharp, density.max(1e-20)),
-            specular_share: sharp.select(one, specular.element_sum() / whole.element_sum().max(1e-20)),
+            weight: Vw::select(sharp, sharp_weight, rough.weight).masked(right_side),
+            density: masked(!sharp, rough.density),
+            specular_share: sharp.select(one, rough.specular_share),
             straight,
         }
+    }
+
+    /// The bounce off its rough lobes into a given direction.
+    #[inline(always)]
+    pub fn towards(&self, direction: Vw<S>) -> Bounce<S> {
+        let Response { diffuse, specular, density } = self.respond(direction);
+        let (whole, density) = (diffuse + specular, density.max(1e-20));
+        let specular_share = specular.element_sum() / whole.element_sum().max(1e-20);
+        Bounce { direction, weight: whole / density, density, specular_share, straight: Mw::splat(density.simd, false) }
     }
 }
 

@@ -2,13 +2,14 @@
 
 mod distant;
 mod emitter;
+mod patches;
 mod sky;
 mod tree;
 
 use canopy_math::wide::*;
 use glam::Vec3;
 
-pub(crate) use self::{distant::Distant, tree::LightTree};
+pub(crate) use self::{distant::Distant, patches::Patches, tree::LightTree};
 pub use self::{
     distant::Sun,
     sky::{Cube, Sky},

@@ -1,6 +1,7 @@
 //! The integrator: a wave of paths, advanced one vertex at a time.
 
 mod air;
+mod bounce;
 mod gather;
 mod shade;
 mod vertex;
@@ -23,6 +24,8 @@ use crate::{
 
 /// Paths in a wave. Its streams have to stay in the second-level cache.
 pub const WAVE: usize = 1024;
+/// Room for those paths, and for one beside each that is aimed at sunlight.
+const PATHS: usize = 2 * WAVE;
 /// Clear panes that a path may pass, on top of its bounces.
 const PANES: u32 = 24;
 
@@ -73,7 +76,8 @@ pub(crate) struct Wave {
     paths: Stream<FIELDS>,
     /// Paths that hit something, with the distance, instance and triangle. After the first vertex, those
     /// that see detail or a layered material go second, since one such lane would slow down all its neighbours.
-    arrivals: [Stream<{ FIELDS + 2 }>; 2],
+    /// Aimed ones go third.
+    arrivals: [Stream<{ FIELDS + 2 }>; 3],
     /// Ray, pixel and light.
     pub shadows: Stream<11>,
     pub hits: Hits,
@@ -143,10 +147,10 @@ impl Wave {
             }
             let grain = if self.footprint.is_some() { Grain::Blocks } else { Grain::Cells };
             dispatch!(simd => self.air.cross(simd, &stage, &self.paths, &self.hits.distance, grain));
-            self.arrivals.iter_mut().for_each(|arrivals| arrivals.reset(WAVE));
+            self.arrivals.iter_mut().for_each(|arrivals| arrivals.reset(PATHS));
             dispatch!(simd => for start in self.paths.groups() { self.arrive(simd, &stage, start) });
             self.open_vertex(scene);
-            dispatch!(simd => for kind in 0..2 {
+            dispatch!(simd => for kind in 0..3 {
                 for start in self.arrivals[kind].groups() {
                     self.shade(simd, &stage, self.arrivals[kind].get(simd, start));
                 }
@@ -157,8 +161,8 @@ impl Wave {
 
     /// Makes room for the shadow rays and the bounces of a vertex.
     fn open_vertex(&mut self, scene: &Scene) {
-        self.paths.reset(WAVE);
-        self.shadows.reset(WAVE * (scene.distant.suns.len() + 2));
+        self.paths.reset(PATHS);
+        self.shadows.reset(WAVE * (scene.distant.suns.len() + 3));
     }
 
     fn follow_shadows(&mut self, stage: &Stage, seed: u32) {
@@ -197,7 +201,7 @@ impl Wave {
             );
             light += (found * through).masked(gone & !direct);
         }
-        let light = (light * path.throughput).masked(live);
+        let light = (light * path.throughput).masked(live & !path.is_aimed());
         if !light.element_sum().simd_eq(0.0).all_true() {
             self.tally.add(
                 path.pixel,
@@ -217,6 +221,10 @@ impl Wave {
                 return self.arrivals[0].push(Mw::splat(simd, true), fields);
             }
             let layers = Fw::load_array(simd, each!(pick(&scene.placed, instance), placed => placed.look[0][7]));
+            let (aimed, hit) = (hit & path.is_aimed(), hit & !path.is_aimed());
+            if aimed.any_true() {
+                self.arrivals[2].push(aimed, fields);
+            }
             let layered = hit & (layers.simd_gt(0.0) | !blurred);
             self.arrivals[0].push(hit & !layered, fields);
             if layered.any_true() {

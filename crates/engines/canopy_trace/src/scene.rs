@@ -14,7 +14,7 @@ pub(crate) use self::{
 use crate::{
     bvh::{Tree, half_area, link},
     intersect::{Gates, Walls},
-    light::{Distant, Lamp, LightTree},
+    light::{Distant, Lamp, LightTree, Patches},
     volume::Cloud,
 };
 
@@ -38,6 +38,7 @@ pub struct Scene {
     pub(crate) deforms: bool,
     pub(crate) distant: Distant,
     pub(crate) local: LightTree,
+    pub(crate) patches: Option<Patches>,
     /// In scene space, after exposure.
     pub(crate) lamps: Vec<Lamp>,
     /// From the nearest to the viewpoint.
@@ -89,9 +90,11 @@ impl Scene {
             deforms,
             distant,
             local,
+            patches: None,
             lamps,
             clouds: Vec::new(),
         };
+        scene.patches = Patches::around(&scene, viewpoint - origin);
         clouds.iter_mut().for_each(|cloud| cloud.illuminate(&scene, old_clouds.next()));
         scene.clouds = clouds;
         scene

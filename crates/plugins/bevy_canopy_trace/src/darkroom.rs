@@ -16,6 +16,8 @@ use crate::{PathTraced, Picture, finish::Finishing, mirror::Item};
 /// In a live frame, one sample of indirect light brings at most this radiance. A converging image
 /// clamps nothing.
 const LIVE_CLAMP: f32 = 6.0;
+/// A scene is prepared again once the camera has moved this far, in metres. It may be in another room.
+const STRIDE: f32 = 2.0;
 
 /// What to do for one picture.
 #[derive(Clone, Copy, PartialEq)]
@@ -60,7 +62,7 @@ impl Darkroom {
         stats.time("scene_ms", || {
             let rebuilt = self.set.update(items, surroundings, matches!(work, Work::Live { .. }));
             let old =
-                self.scene.take_if(|(_, from)| rebuilt || from.distance(viewpoint) > 16.0).map(|(scene, _)| scene);
+                self.scene.take_if(|(_, from)| rebuilt || from.distance(viewpoint) > STRIDE).map(|(scene, _)| scene);
             self.scene.get_or_insert_with(|| (Scene::replacing(old, self.set.describe(), viewpoint), viewpoint));
         });
         let Some((scene, _)) = &self.scene else { return false };

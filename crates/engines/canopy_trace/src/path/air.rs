@@ -5,7 +5,7 @@
 
 use canopy_math::wide::*;
 
-use super::{FIELDS, Path, Stage, WAVE, state};
+use super::{FIELDS, PATHS, Path, Stage, state};
 use crate::{
     sampler::Purpose,
     stream::Stream,
@@ -38,7 +38,7 @@ impl Air {
         self.groups.clear();
         for cloud in &stage.scene.clouds {
             self.groups.resize(paths.len().div_ceil(LANES), [[0.0; LANES], [0.0; LANES], [0.0; LANES], [1.0; LANES]]);
-            self.crossings.iter_mut().for_each(|crossings| crossings.reset(WAVE));
+            self.crossings.iter_mut().for_each(|crossings| crossings.reset(PATHS));
             self.lanes.iter_mut().for_each(Vec::clear);
             for start in paths.groups() {
                 let (fields, live) = paths.get::<S, FIELDS>(simd, start);
@@ -74,7 +74,7 @@ impl Air {
 
     #[inline(always)]
     fn march<S: Simd>(&mut self, simd: S, cloud: &Cloud, kind: usize, grain: Grain) {
-        self.found.reset(WAVE + LANES);
+        self.found.reset(PATHS + LANES);
         let mut steps = Steps::new(simd);
         for start in self.crossings[kind].groups() {
             let (fields, live) = self.crossings[kind].get(simd, start);

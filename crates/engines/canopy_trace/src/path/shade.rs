@@ -2,7 +2,7 @@
 
 use canopy_math::wide::*;
 
-use super::{FIELDS, Layer, Path, Stage, Wave, gather::Sorting, state};
+use super::{FIELDS, Layer, Path, Stage, Wave, bounce::sun_share, gather::Sorting, state};
 use crate::{
     bsdf::Bsdf,
     intersect::MISS,
@@ -15,23 +15,19 @@ use crate::{
 
 /// After a rough bounce, no glossy lobe is narrower than this. Their caustics blur, and converge.
 const CAUSTIC_ALPHA: f32 = 0.15;
-/// A bounce of less density than this blurs what the path sees from then on.
-const BLURRING_DENSITY: f32 = 8.0;
-/// In a live frame, such a path sees no detail finer than this share of a texture.
+/// In a live frame, a blurred path sees no detail finer than this share of a texture.
 const BLURRED_DETAIL: f32 = 1.0 / 64.0;
-/// Russian roulette spares a path with this throughput, and thins out darker ones.
-const SURVIVAL: f32 = 0.4;
 
 /// Sixteen points that scatter light.
-struct Vertex<'a, S: Simd> {
-    surface: &'a Surface<'a, S>,
-    basis: Basis<S>,
-    bsdf: Bsdf<S>,
+pub(super) struct Vertex<'a, S: Simd> {
+    pub surface: &'a Surface<'a, S>,
+    pub basis: Basis<S>,
+    pub bsdf: Bsdf<S>,
     /// What the light tree is given.
-    normal: Vw<S>,
+    pub normal: Vw<S>,
     /// Where the path has a bounce left.
-    live: Mw<S>,
-    sorting: Option<Sorting<S>>,
+    pub live: Mw<S>,
+    pub sorting: Option<Sorting<S>>,
 }
 
 impl Wave {
@@ -74,7 +70,7 @@ impl Wave {
             self.record(&surface, &bsdf, roughness, path.pixel[0] as usize, live);
         }
 
-        let glowing = live & looks.emission.max_element().simd_gt(0.0);
+        let glowing = live & !path.is_aimed() & looks.emission.max_element().simd_gt(0.0);
         let touched = live & has_bits(surface.flags, flag::DEFORMING);
         if (glowing | touched).any_true() {
             let (shared, mut share) = (glowing & path.density.simd_gt(0.0), splat(simd, 1.0));
@@ -114,9 +110,10 @@ impl Wave {
         let lively = live & path.bounces().simd_lt(stage.transport.bounces as i32);
         let vertex = Vertex { surface, basis, bsdf, normal, live: lively, sorting };
         if (lively & vertex.bsdf.responds()).any_true() {
-            self.cast_shadows(stage, path, &vertex);
+            self.cast_shadows(stage, path, &vertex, distance);
         }
-        if lively.any_true() || stage.scene.filters {
+        let (live, vertex) = (live & !path.is_aimed(), Vertex { live: lively & !path.is_aimed(), ..vertex });
+        if vertex.live.any_true() || stage.scene.filters {
             self.bounce(stage, path, &vertex, live, distance);
         }
     }
@@ -135,7 +132,7 @@ impl Wave {
 
     /// Queues a shadow ray to each sun, to the sky's peaks, and to one of the other lights.
     #[inline(always)]
-    fn cast_shadows<S: Simd>(&mut self, stage: &Stage, path: &Path<S>, vertex: &Vertex<S>) {
+    fn cast_shadows<S: Simd>(&mut self, stage: &Stage, path: &Path<S>, vertex: &Vertex<S>, reach: Fw<S>) {
         let (scene, surface) = (stage.scene, vertex.surface);
         let suns = scene.distant.suns.len();
         let lifted = surface.geometric.mul_add(surface.clearance, surface.position);
@@ -166,6 +163,10 @@ impl Wave {
                 (scattered, pixel) = sorting.sort(0, scattered, specular_share);
             }
             let mut light = scattered * weight * path.throughput * power_heuristic(density, response.density);
+            if let Some(patches) = &scene.patches {
+                light =
+                    if source == 0 { light * sun_share(patches, path, reach) } else { light.masked(!path.is_aimed()) };
+            }
             let wanted = vertex.live & light.max_element().simd_gt(0.0);
             if !wanted.any_true() {
                 continue;
@@ -194,46 +195,5 @@ impl Wave {
             self.shadows
                 .push(wanted, [o.x, o.y, o.z, d.x, d.y, d.z, distance, pixel.bitcast(), light.x, light.y, light.z]);
         }
-    }
-
-    /// Queues the paths that go on. One without a bounce left may still pass a clear pane.
-    #[inline(always)]
-    fn bounce<S: Simd>(&mut self, stage: &Stage, path: &Path<S>, vertex: &Vertex<S>, hit: Mw<S>, distance: Fw<S>) {
-        let (simd, surface) = (distance.simd, vertex.surface);
-        let [choice, roulette] = stage.dice.pair(path.key, Purpose::Choice);
-        let bounce = vertex.bsdf.sample(choice, stage.dice.pair(path.key, Purpose::Scatter));
-        let (straight, through) = (bounce.straight, bounce.direction.z.simd_lt(0.0));
-        let side = Vw::select(through, -surface.geometric, surface.geometric);
-        let direction = vertex.basis.to_world(bounce.direction);
-        // A shading normal can send a ray into its own triangle. Mirroring it there keeps its energy.
-        let direction = side.mul_add(direction.dot(side).min(0.0) * -2.0, direction);
-
-        let sharp = bounce.density.simd_eq(0.0);
-        let blurs = !sharp & bounce.density.simd_lt(BLURRING_DENSITY);
-        let mut state = if stage.site { path.state } else { path.state & !state::PROBE };
-        state = (through & (sharp | bounce.specular_share.simd_gt(0.5))).select(state, state & !state::DIRECT);
-        state = blurs.select(state | state::BLURRED, state) + 1;
-        let (weight, pixel) = match &vertex.sorting {
-            Some(sorting) => sorting.sort(1, bounce.weight, bounce.specular_share),
-            None => (bounce.weight, path.pixel),
-        };
-        let throughput = path.throughput * weight;
-        let thinned = has_bits(path.state, state::BLURRED) & !sharp;
-        let survival = thinned.select((throughput.max_element() * (1.0 / SURVIVAL)).min(1.0), splat(simd, 1.0));
-        let next = Path {
-            origin: side.mul_add(surface.clearance, surface.position),
-            direction: Vw::select(straight, path.direction, direction),
-            throughput: throughput / survival.max(1e-20),
-            density: straight.select(path.density, bounce.density),
-            normal: Vw::select(straight, path.normal, vertex.normal),
-            travelled: masked(straight, path.travelled + distance),
-            state: straight.select(path.state, state),
-            glow: straight.select(path.glow, bounce.specular_share),
-            pixel,
-            key: path.key,
-        };
-        let goes_on =
-            (vertex.live | (hit & straight)) & roulette.simd_lt(survival) & throughput.max_element().simd_gt(0.0);
-        self.paths.push(goes_on, next.to_fields());
     }
 }

@@ -16,6 +16,11 @@ pub mod state {
     pub const DIRECT: u32 = 1 << 9;
     /// It measures the light at a point whose suns are counted apart, and has not bounced yet.
     pub const PROBE: u32 = 1 << 10;
+    /// It comes straight from a bounce that might have been aimed at a patch of sunlight.
+    pub const SHARED: u32 = 1 << 11;
+    /// It was aimed at one, and ends there. The bits from [`FACET_SHIFT`] on hold its facet.
+    pub const AIMED: u32 = 1 << 12;
+    pub const FACET_SHIFT: u32 = 13;
 }
 
 /// Sixteen paths, on their way to their next vertex.
@@ -73,6 +78,11 @@ impl<S: Simd> Path<S> {
             o.x, o.y, o.z, d.x, d.y, d.z, splat(o.x.simd, FAR), self.pixel.bitcast(), t.x, t.y, t.z, self.density,
             n.x, n.y, n.z, self.travelled, self.key.bitcast(), self.state.bitcast(), self.glow,
         ]
+    }
+
+    #[inline(always)]
+    pub fn is_aimed(&self) -> Mw<S> {
+        has_bits(self.state, state::AIMED)
     }
 
     #[inline(always)]

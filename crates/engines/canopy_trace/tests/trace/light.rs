@@ -89,6 +89,49 @@ fn panes_and_cut_outs_tint_and_thin_their_shadows() {
     assert_close(through(Material { transmission: 1.0, roughness: 0.0, ..grey(0.6) }), 0.6, 1e-3);
 }
 
+/// A unit sphere with some of its 48 rows cut away, and a sun that shines in there.
+fn round_room(rows: usize, material: Material) -> Description {
+    let whole = sphere(48);
+    let positions = whole.vertices().map(|(position, _)| position).collect();
+    let room = Mesh::new(Vertices { positions, ..Vertices::default() }, whole.triangles()[rows * 192..].into());
+    let suns = vec![Sun { direction: Vec3::Z, illuminance: Vec3::splat(1000.0), angular_size: 0.02 }];
+    Description { instances: vec![place(Arc::new(room), material, 1.0, Vec3::ZERO)], suns, ..Description::default() }
+}
+
+fn sideways() -> Camera {
+    Camera { transform: Affine3A::from_rotation_y(PI / 2.0), ..camera(Vec3::ZERO, 0.5) }
+}
+
+#[test]
+fn a_patch_of_sunlight_lights_a_round_room_evenly_and_with_little_noise() {
+    // Inside a sphere, every point sees a patch alike.
+    let once = 1000.0 * (PI / 24.0).sin().powi(2) / 4.0 * 0.25 / PI;
+    assert_close(mean(round_room(2, grey(0.5)), sideways(), 2048, 4), once * 1.75, 0.015);
+    // By chance alone, one path in 230 would find it.
+    let pass = Pass { transport: Transport { bounces: 2, clamp: None }, ..Pass::new(sideways(), UVec2::splat(16), 1) };
+    assert!(shoot(round_room(2, grey(0.5)), &pass).surface[0].iter().filter(|light| **light > 0.0).count() > 128);
+}
+
+#[test]
+fn aiming_at_sunlight_changes_the_noise_but_not_the_light() {
+    let plastic = Material { reflectivity: Vec3::splat(0.04), roughness: 0.6, ..grey(0.6) };
+    let pane = Material { transmission: 1.0, roughness: 0.0, ..grey(0.8) };
+    let mut description = round_room(6, plastic.clone());
+    description.instances.extend([
+        place(quad(), pane.clone(), 0.6, Vec3::Z * 0.9),
+        place(quad(), pane, 0.5, Vec3::new(-0.3, 0.0, -0.5)),
+        place(sphere(4), Material { translucency: 0.5, ..plastic }, 0.2, Vec3::new(0.2, 0.1, -0.5)),
+    ]);
+    // Seen from outside, the room has no patches.
+    let [aimed, plain] = [Vec3::ZERO, Vec3::X * 20.0].map(|viewpoint| {
+        let (scene, mut frame) = (Scene::new(description.clone(), viewpoint), Frame::default());
+        render(&scene, &Pass::new(sideways(), UVec2::splat(32), 512), &mut frame);
+        let mean = frame.surface[0].iter().sum::<f32>() / 1024.0;
+        (mean, frame.surface[0].iter().map(|light| (light - mean).powi(2)).sum::<f32>())
+    });
+    assert!((aimed.0 / plain.0 - 1.0).abs() < 0.015 && aimed.1 < 0.7 * plain.1, "{aimed:?} beside {plain:?}");
+}
+
 #[test]
 fn a_solid_absorbs_along_the_path_inside_it() {
     let glass =
