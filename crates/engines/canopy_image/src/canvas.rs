@@ -1,10 +1,13 @@
 //! The working image of every filter.
 
+mod resample;
+
 use canopy_math::wide::*;
 use glam::UVec2;
 use rayon::prelude::*;
 
-use crate::span::{Row, Span, paint};
+pub(crate) use self::resample::Pyramid;
+use crate::span::{Row, Span};
 
 /// An image of `N` channels that can be read anywhere: outside it, its edge repeats.
 ///
@@ -44,12 +47,8 @@ impl<const N: usize> Canvas<N> {
     }
 
     /// The canvas, to be read.
-    ///
-    /// # Panics
-    /// If it is empty.
     #[inline(always)]
     pub fn view(&self) -> View<'_, N> {
-        assert!(self.size.y > 0 && self.stride >= 3 * LANES, "the canvas is empty");
         View { values: self.values(), stride: self.stride, last_row: self.size.y as i32 - 1 }
     }
 
@@ -57,71 +56,6 @@ impl<const N: usize> Canvas<N> {
     #[inline(always)]
     pub fn at<S: Simd>(&self, span: Span<S>) -> Tap<'_, S, N> {
         self.view().at(span)
-    }
-
-    /// Every channel at any sixteen points, interpolated. Pixel centres are at whole numbers.
-    #[inline(always)]
-    pub fn sample<S: Simd>(&self, x: Fw<S>, y: Fw<S>) -> [Fw<S>; N] {
-        let last = self.size.as_vec2() - 1.0;
-        let (x, y) = (x.max(0.0).min(last.x), y.max(0.0).min(last.y));
-        let (left, top) = (x.floor(), y.floor());
-        let (column, pitch) = (left.to_int::<Uw<S>>() + LANES as u32, (N * self.stride) as u32);
-        let (upper, lower) = (top.to_int::<Uw<S>>() * pitch + column, y.ceil().to_int::<Uw<S>>() * pitch + column);
-        let mut channels = [x; N];
-        for (index, channel) in channels.iter_mut().enumerate() {
-            let values = &self.values()[index * self.stride..];
-            let above = gather_between(values, upper, upper + 1, x - left);
-            let below = gather_between(values, lower, lower + 1, x - left);
-            *channel = lerp(above, below, y - top);
-        }
-        channels
-    }
-
-    /// Becomes `source` at half its size, through the filter [1 3 3 1].
-    pub fn halve(&mut self, source: &Self) {
-        let size = (source.size + 1) / 2;
-        paint!(self.rows(size), size, |span| source.halved(span));
-    }
-
-    #[inline(always)]
-    fn halved<S: Simd>(&self, span: Span<S>) -> [Fw<S>; N] {
-        let corner = Span { x: 2 * span.x, y: 2 * span.y, ..span };
-        let zero = span.splat(0.0);
-        let mut columns = [[zero; 4]; N];
-        for (dy, weight) in [(-1, 1.0 / 64.0), (0, 3.0 / 64.0), (1, 3.0 / 64.0), (2, 1.0 / 64.0)] {
-            for (part, dx) in [-1, LANES as i32 - 1, 1, LANES as i32 + 1].into_iter().enumerate() {
-                let tap = self.at(corner.moved(dx, dy));
-                for (channel, sums) in columns.iter_mut().enumerate() {
-                    sums[part] = tap.get(channel).mul_add(weight, sums[part]);
-                }
-            }
-        }
-        let mut channels = [zero; N];
-        for (channel, [a, b, c, d]) in channels.iter_mut().zip(columns) {
-            let ((outer_left, left), (right, outer_right)) = (a.deinterleave(b), c.deinterleave(d));
-            *channel = (left + right).mul_add(3.0, outer_left + outer_right);
-        }
-        channels
-    }
-
-    /// A span of the canvas as it would be at twice its size, interpolated. Its column must be even.
-    #[inline(always)]
-    pub fn doubled<S: Simd>(&self, span: Span<S>) -> [Fw<S>; N] {
-        let near = Span { x: span.x / 2, y: span.y / 2, ..span };
-        let far = near.moved(0, 2 * (span.y % 2) - 1);
-        let quarter = span.splat(0.25);
-        let mut columns = [[quarter; 3]; N];
-        for dx in 0..3 {
-            let (near, far) = (self.at(near.moved(dx - 1, 0)), self.at(far.moved(dx - 1, 0)));
-            for (channel, column) in columns.iter_mut().enumerate() {
-                column[dx as usize] = lerp(near.get(channel), far.get(channel), quarter);
-            }
-        }
-        let mut channels = [quarter; N];
-        for (channel, [left, middle, right]) in channels.iter_mut().zip(columns) {
-            *channel = lerp(middle, left, quarter).zip_low(lerp(middle, right, quarter));
-        }
-        channels
     }
 
     #[inline(always)]
@@ -140,6 +74,9 @@ pub(crate) struct View<'a, const N: usize> {
 
 impl<'a, const N: usize> View<'a, N> {
     /// The pixels at a span's position.
+    ///
+    /// # Panics
+    /// If the canvas is empty.
     #[inline(always)]
     pub fn at<S: Simd>(self, span: Span<S>) -> Tap<'a, S, N> {
         self.tap(span, ((span.x + LANES as i32).max(0) as usize).min(self.stride - LANES))
@@ -149,7 +86,7 @@ impl<'a, const N: usize> View<'a, N> {
     /// reads share their arithmetic.
     #[inline(always)]
     pub fn beside<S: Simd>(self, span: Span<S>, dx: i32) -> Tap<'a, S, N> {
-        assert!(dx.unsigned_abs() as usize <= LANES);
+        assert!(dx.unsigned_abs() as usize <= LANES && self.stride >= 3 * LANES);
         self.tap(span, (span.x as u32 as usize).min(self.stride - 3 * LANES) + (LANES as i32 + dx) as usize)
     }
 
@@ -157,6 +94,7 @@ impl<'a, const N: usize> View<'a, N> {
     #[inline(always)]
     fn tap<S: Simd>(self, span: Span<S>, column: usize) -> Tap<'a, S, N> {
         let start = span.y.min(self.last_row).max(0) as usize * N * self.stride + column;
+        assert!(self.last_row >= 0, "the canvas is empty");
         // SAFETY: `resize` made rows of `N * stride` floats. The row is held to the last of them, and both
         // callers hold the column to `stride - LANES`. These checks were a third of a filter's instructions.
         let values = unsafe { self.values.get_unchecked(start..start + (N - 1) * self.stride + LANES) };
@@ -261,31 +199,13 @@ impl<const N: usize> Row for CanvasRow<'_, N> {
     }
 }
 
-/// An image at half its size, at a quarter, and so on.
-#[derive(Default)]
-pub(crate) struct Pyramid<const N: usize> {
-    levels: Vec<Canvas<N>>,
-}
-
-impl<const N: usize> Pyramid<N> {
-    /// Halves `base` this many times, and returns the smaller images from the largest on.
-    pub fn build(&mut self, base: &Canvas<N>, halvings: usize) -> &[Canvas<N>] {
-        self.levels.resize_with(halvings, Canvas::default);
-        let mut source = base;
-        for level in &mut self.levels {
-            level.halve(source);
-            source = level;
-        }
-        &self.levels
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use canopy_math::dispatch;
     use proptest::prelude::*;
 
     use super::*;
+    use crate::span::paint;
 
     /// A canvas whose pixels hold their own column and row.
     fn coordinates(size: UVec2) -> Canvas<2> {

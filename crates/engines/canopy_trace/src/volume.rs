@@ -4,6 +4,7 @@ mod lighting;
 mod march;
 mod splats;
 mod steps;
+mod summary;
 
 use std::sync::Arc;
 

@@ -101,9 +101,10 @@ pub fn gather_both<S: Simd>(words: &[[u8; 4]], first: Uw<S>, second: Uw<S>) -> [
     if !(second.simd_eq(first + 1) & second.max(first).simd_lt(count)).all_true() {
         return [gather_words(words, first), gather_words(words, second)];
     }
-    // SAFETY: both words were found to be in bounds.
-    let pairs =
-        each!(first.to_array(), index => unsafe { words.as_ptr().add(index as usize).cast::<u64>().read_unaligned() });
+    let pairs = each!(first.to_array(), index => {
+        // SAFETY: both words were found to be in bounds.
+        unsafe { words.as_ptr().add(index as usize).cast::<u64>().read_unaligned() }
+    });
     let [low, high]: [[u32; LANES]; 2] = bytemuck::cast(pairs);
     Uw::load_array(first.simd, low).deinterleave(Uw::load_array(first.simd, high)).into()
 }
