@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::{
     Reconstruction, albedo,
-    pixel::{Surface, VARIANCE},
+    pixel::{Surface, pack_light, unpack_light},
 };
 use crate::{
     Frame, Rgb,
@@ -50,11 +50,13 @@ impl Reconstruction {
             let [from, to] = &mut self.rounds;
             let light = if round == 0 { self.past[0].view() } else { from.view() };
             if round < last {
-                paint!(to.rows(size), size, |span| filter(span, light, surfaces, round, denoise.strength));
+                paint!(to.rows(size), size, |span| {
+                    let (light, variance) = filter(span, light, surfaces, round, denoise.strength);
+                    pack_light(light, variance)
+                });
             } else {
                 paint!(self.filtered.rows(size), size, |span| {
-                    let [r, g, b, _] = filter(span, light, surfaces, round, denoise.strength);
-                    (Vw::new(r, g, b) * albedo(span, frame)).to_array()
+                    (filter(span, light, surfaces, round, denoise.strength).0 * albedo(span, frame)).to_array()
                 });
             }
             self.rounds.swap(0, 1);
@@ -71,11 +73,11 @@ impl Reconstruction {
 }
 
 #[inline(always)]
-fn filter<S: Simd>(span: Span<S>, light: View<4>, surfaces: View<3>, round: u32, strength: f32) -> [Fw<S>; 4] {
+fn filter<S: Simd>(span: Span<S>, light: View<3>, surfaces: View<3>, round: u32, strength: f32) -> (Vw<S>, Fw<S>) {
     let (surface, own, step) = (Surface::unpack(surfaces.at(span)), light.at(span), 1 << round);
     light.expect(span, step + 1);
     surfaces.expect(span, step + 1);
-    let (mut sum, mut variance, mut total) = (own.vector(0), own.get(VARIANCE), span.splat(1.0));
+    let ((mut sum, mut variance), mut total) = (unpack_light(own), span.splat(1.0));
     if !surface.is_sky().all_true() {
         let (luminance, own_noise) = (sum.luminance(), variance.mul_add(strength * strength, 1e-20));
         // A pixel that holds many samples of two surfaces has a short normal, and draws on both.
@@ -83,23 +85,23 @@ fn filter<S: Simd>(span: Span<S>, light: View<4>, surfaces: View<3>, round: u32,
         let mixes = round < 2 && mixed.any_true();
         around!(|dx, dy| {
             let (there, kernel) = (span.moved(dx * step, dy * step), if dx * dy == 0 { 0.75 } else { 0.5 });
-            let (other, beside) = (light.at(there), Surface::unpack(surfaces.at(there)));
+            let ((other, its_variance), beside) = (unpack_light(light.at(there)), Surface::unpack(surfaces.at(there)));
             let (same, cosine) = (surface.adjoins(&beside, 1.5 * step as f32), surface.cosine(&beside));
             let mut likeness = masked(same, cosine.mul_add(SHARPNESS * kernel, (1.0 - SHARPNESS) * kernel).max(0.0));
             if mixes {
                 likeness = mixed.select(cosine.max(0.0) * kernel, likeness);
             }
             // Judging by both variances keeps the weights symmetric, so that no energy is lost.
-            let noise = other.get(VARIANCE).mul_add(strength * strength, own_noise);
-            let gap = other.vector(0).luminance() - luminance;
+            let noise = its_variance.mul_add(strength * strength, own_noise);
+            let gap = other.luminance() - luminance;
             let closeness = (gap * gap).mul_add(-rough_reciprocal(noise), 1.0).max(0.0);
             let weight = closeness * closeness * likeness;
-            sum = other.vector(0).mul_add(weight, sum);
-            (variance, total) = (other.get(VARIANCE).mul_add(weight * weight, variance), total + weight);
+            sum = other.mul_add(weight, sum);
+            (variance, total) = (its_variance.mul_add(weight * weight, variance), total + weight);
         });
     }
     let scale = total.recip();
-    [sum.x * scale, sum.y * scale, sum.z * scale, variance * scale * scale]
+    (sum * scale, variance * scale * scale)
 }
 
 /// One path sees one side of an edge. This averages the sides over time, within the range of the

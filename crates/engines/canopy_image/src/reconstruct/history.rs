@@ -64,7 +64,7 @@ struct Around<S: Simd> {
 }
 
 /// The surfaces and the history of the frame before.
-type Before<'a> = (View<'a, 3>, View<'a, 4>);
+type Before<'a> = (View<'a, 3>, View<'a, 3>);
 
 #[derive(Clone, Copy)]
 struct Blend<'a> {
@@ -80,7 +80,7 @@ impl Reconstruction {
         let ([surfaces, old_surfaces], [past, old_past], size) = (&mut self.surfaces, &mut self.past, frame.size);
         let before = self.has_past.then(|| (old_surfaces.view(), old_past.view()));
         let pass = PASSES.fetch_add(1, Ordering::Relaxed);
-        let rows = surfaces.rows(size).zip(past.rows(size)).enumerate().with_min_len(8).with_max_len(16);
+        let rows = surfaces.rows(size).zip(past.rows(size)).enumerate().with_min_len(4).with_max_len(8);
         let counts = rows.map(|(y, row)| {
             Window::around(frame, pass, y as i32, |window| {
                 let blend = Blend { frame, history: *history, window, before };
@@ -102,7 +102,7 @@ impl Blend<'_> {
     /// Each step takes a run of spans, since the processor overlaps short loops far better than a long one.
     /// For the same reason, spans that need more work are noted, and get it in a loop of their own.
     #[inline(always)]
-    fn row<S: Simd>(self, start: Span<S>, (mut surfaces, mut past): (CanvasRow<3>, CanvasRow<4>)) -> [u64; 3] {
+    fn row<S: Simd>(self, start: Span<S>, (mut surfaces, mut past): (CanvasRow<3>, CanvasRow<3>)) -> [u64; 3] {
         let (zero, one) = (start.splat(0.0), start.splat(1.0));
         let mut around = [Around { low: Vw::uniform(zero), high: Vw::uniform(zero), variance: zero }; RUN];
         let (mut recalled, mut sums) = ([Past { light: Vw::uniform(zero), spread: zero, age: zero }; RUN], [zero; 3]);

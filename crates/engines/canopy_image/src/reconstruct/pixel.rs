@@ -9,9 +9,10 @@ use crate::{
 
 /// Packed [`Surface`]s.
 pub type Surfaces = Canvas<3>;
-/// Red, green and blue, then a variance. Its lowest bits may hold the rest of a [`Past`].
-pub type Lights = Canvas<4>;
-pub const VARIANCE: usize = 3;
+/// Red, green and blue. Their lowest bits hold a variance, and may hold the rest of a [`Past`].
+pub type Lights = Canvas<3>;
+/// Those bits. They have room for a float's exponent, and three bits more.
+const SPARE: u32 = 0x7ff;
 
 /// Keeps a float normal, whatever its lowest bits are. Some processors are slow on the others.
 const TINY: f32 = 1e-30;
@@ -93,18 +94,46 @@ pub struct Past<S: Simd> {
 }
 
 impl<S: Simd> Past<S> {
-    /// With the `variance` of its light, which takes twelve bits. The spread takes twelve more, and the age seven.
+    /// With the `variance` of its light.
     #[inline(always)]
-    pub fn pack(self, variance: Fw<S>) -> [Fw<S>; 4] {
-        let spread = (self.spread.to_bits() + (1 << 18)) >> 19;
-        let rest = ((variance + TINY).to_bits() & !0x7_ffff) | spread << 7 | to_index(self.age.ceil());
-        [self.light.x, self.light.y, self.light.z, rest.bitcast()]
+    pub fn pack(self, variance: Fw<S>) -> [Fw<S>; 3] {
+        let [red, green, blue] = self.light.to_array();
+        [with(red, shortened(variance)), with(green, shortened(self.spread)), with(blue, to_index(self.age.ceil()))]
     }
 
     #[inline(always)]
-    pub fn unpack(tap: Tap<S, 4>) -> Self {
-        let rest = tap.get(VARIANCE).to_bits();
-        let (spread, age) = (((rest & 0x7_ff80) << 12).bitcast(), (rest & 0x7f).cast_signed().to_float());
-        Self { light: tap.vector(0), spread, age }
+    pub fn unpack(tap: Tap<S, 3>) -> Self {
+        let age = (tap.get(2).to_bits() & SPARE).cast_signed().to_float();
+        Self { light: unpack_light(tap).0, spread: lengthened(tap.get(1).to_bits()), age }
     }
+}
+
+/// A pixel of [`Lights`] that has no past.
+#[inline(always)]
+pub fn pack_light<S: Simd>(light: Vw<S>, variance: Fw<S>) -> [Fw<S>; 3] {
+    let none = Uw::splat(variance.simd, 0);
+    [with(light.x, shortened(variance)), with(light.y, none), with(light.z, none)]
+}
+
+/// The light and the variance of a pixel of [`Lights`]. The light is within a part in 8,000.
+#[inline(always)]
+pub fn unpack_light<S: Simd>(tap: Tap<S, 3>) -> (Vw<S>, Fw<S>) {
+    let [red, green, blue] = [tap.get(0).to_bits(), tap.get(1).to_bits(), tap.get(2).to_bits()];
+    (Vw::new((red & !SPARE).bitcast(), (green & !SPARE).bitcast(), (blue & !SPARE).bitcast()), lengthened(red))
+}
+
+/// A value with its [`SPARE`] bits replaced.
+#[inline(always)]
+fn with<S: Simd>(value: Fw<S>, spare: Uw<S>) -> Fw<S> {
+    (((value.to_bits() + SPARE / 2) & !SPARE) | spare).bitcast()
+}
+
+#[inline(always)]
+fn shortened<S: Simd>(value: Fw<S>) -> Uw<S> {
+    ((value + TINY).to_bits() + (1 << 19)) >> 20
+}
+
+#[inline(always)]
+fn lengthened<S: Simd>(bits: Uw<S>) -> Fw<S> {
+    ((bits & SPARE) << 20).bitcast()
 }
