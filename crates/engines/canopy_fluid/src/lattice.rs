@@ -4,7 +4,7 @@ use canopy_math::wide::*;
 use glam::UVec3;
 use rayon::prelude::*;
 
-/// A pass over fewer cells than this is not worth another thread's time.
+/// Fewer values than this are not worth another thread's time.
 const TASK: usize = 12_000;
 
 /// What a cell is, as its factor in the conductance of its faces.
@@ -74,17 +74,20 @@ impl Lattice {
     }
 
     /// Gives `work` each slice's number and its part of each field, of `width` floats to a cell. The
-    /// results are summed in order, so the sum does not depend on the threads.
+    /// results are summed in order, so the sum does not depend on the threads. `cost` is how many values
+    /// it works out for each cell.
     pub fn slices<const N: usize>(
         &self,
         fields: [&mut [f32]; N],
         width: usize,
+        cost: usize,
         work: impl Fn(usize, [&mut [f32]; N]) -> [f32; 2] + Sync,
     ) -> [f32; 2] {
         let mut chunks = fields.map(|field| field.chunks_mut(self.slice * width).skip(1));
         let parts = |_| (chunks.each_mut().map(|chunks| chunks.next().unwrap_or_default()), [0.0; 2]);
         let mut slices: Vec<([&mut [f32]; N], [f32; 2])> = (0..self.size.z + 2).map(parts).collect();
-        slices.par_iter_mut().enumerate().with_min_len(TASK.div_ceil(self.slice)).for_each(|(z, (parts, sums))| {
+        let fewest = TASK.div_ceil(self.slice * cost.max(1));
+        slices.par_iter_mut().enumerate().with_min_len(fewest).for_each(|(z, (parts, sums))| {
             *sums = work(z, parts.each_mut().map(|part| &mut **part));
         });
         slices.iter().fold([0.0; 2], |[a, b], (_, sums)| [a + sums[0], b + sums[1]])
@@ -156,7 +159,9 @@ impl<S: Simd> Cells<S> {
 macro_rules! pass {
     ($lattice:expr, [$($field:expr),*], |$cells:ident, $old:pat_param| $body:expr) => {{
         let lattice: $crate::lattice::Lattice = $lattice;
-        lattice.slices([$(&mut $field[..]),*], 1, |z, mut parts| {
+        let fields = [$(&mut $field[..]),*];
+        let cost = fields.len();
+        lattice.slices(fields, 1, cost, |z, mut parts| {
             canopy_math::dispatch!(simd => {
                 let mut sums = [splat(simd, 0.0); 2];
                 for $cells in lattice.groups(simd, z) {

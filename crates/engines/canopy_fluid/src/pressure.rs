@@ -94,7 +94,7 @@ impl Level {
     ) {
         let ([_, row, slice], size) = (self.lattice.strides(), coarse.lattice.size);
         let coarse_row = coarse.lattice.strides()[1];
-        coarse.lattice.slices([coarse_right, first_step], 1, |z, [sums, first_step]| {
+        coarse.lattice.slices([coarse_right, first_step], 1, 8, |z, [sums, first_step]| {
             let mut pair = vec![0.0; slice];
             dispatch!(simd => {
                 if (1..=size.z as usize).contains(&z) {
@@ -120,7 +120,7 @@ impl Level {
     /// Adds each coarse cell's value to the cells within it.
     fn prolong(&self, coarse: &Lattice, correction: &[f32], solution: &mut [f32]) {
         let (lattice, row) = (self.lattice, self.lattice.strides()[1]);
-        lattice.slices([solution], 1, |z, [values]| {
+        lattice.slices([solution], 1, 1, |z, [values]| {
             dispatch!(_simd => for y in (0..lattice.size.y).filter(|_| (1..=lattice.size.z as usize).contains(&z)) {
                 let first = UVec3::new(0, y, z as u32 - 1);
                 let parents = &correction[coarse.index(first / 2)..][..coarse.size.x as usize];

@@ -48,7 +48,7 @@ impl Flow<'_> {
         moving: usize,
         records: &mut [f32],
     ) -> f32 {
-        self.lattice.slices([records], 8, |z, [records]| {
+        self.lattice.slices([records], 8, N, |z, [records]| {
             dispatch!(simd => {
                 let mut sum = splat(simd, 0.0);
                 for cells in self.lattice.groups(simd, z) {
