@@ -33,7 +33,7 @@ impl<const FIELDS: usize> Stream<FIELDS> {
     #[inline(always)]
     pub fn push<S: Simd>(&mut self, mask: Mw<S>, fields: [Fw<S>; FIELDS]) {
         for (field, values) in fields.into_iter().enumerate() {
-            store(values.compress(mask), cast_slice_mut(&mut self.lines), field * self.stride + self.len);
+            store_set(values.to_bits(), mask, cast_slice_mut(&mut self.lines), field * self.stride + self.len);
         }
         self.len += mask.to_bitmask().count_ones() as usize;
     }

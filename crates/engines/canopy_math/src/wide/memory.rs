@@ -21,6 +21,20 @@ pub fn store<S: Simd>(lanes: Fw<S>, values: &mut [f32], start: usize) {
     lanes.store_slice(&mut values[start..start + LANES]);
 }
 
+/// Writes the lanes that are set in `mask` side by side from `start` on. It may overwrite sixteen values.
+#[inline(always)]
+pub fn store_set<S: Simd>(lanes: Uw<S>, mask: Mw<S>, values: &mut [u32], start: usize) {
+    let values = &mut values[start..start + LANES];
+    #[cfg(target_arch = "x86_64")]
+    if let fearless_simd::Level::Avx512(_) = lanes.simd.level() {
+        return lanes.compress(mask).store_slice(values);
+    }
+    // Two stores that overlap are quicker than joining the halves in registers.
+    let ((low, high), (first, second)) = (lanes.split(), lanes.simd.split_mask32x16(mask));
+    low.compress(first).store_slice(&mut values[..LANES / 2]);
+    high.compress(second).store_slice(&mut values[(first.to_bitmask() as u8).count_ones() as usize..][..LANES / 2]);
+}
+
 /// [`load`] from a list that may end before the last lane, with zero beyond it.
 #[inline(always)]
 pub fn load_partial<S: Simd>(simd: S, values: &[f32], start: usize) -> Fw<S> {
@@ -219,7 +233,24 @@ fn zip_quarters<S: Simd>(first: Fw<S>, second: Fw<S>) -> (Fw<S>, Fw<S>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::dispatch;
+    use crate::{
+        dispatch,
+        simd::{SimdLimit, pool},
+    };
+
+    #[test]
+    fn every_mask_stores_its_lanes_in_order() {
+        for limit in SimdLimit::ALL {
+            pool(1, limit).unwrap().install(|| {
+                dispatch!(simd => for bits in 0..1 << LANES {
+                    let mut values = [99; LANES + 2];
+                    store_set(lane_indices(simd), Mw::from_bitmask(simd, u64::from(bits)), &mut values, 1);
+                    assert!(SetBits(bits).zip(&values[1..]).all(|(lane, value)| lane == *value as usize));
+                    assert_eq!([values[0], values[LANES + 1]], [99; 2]);
+                })
+            });
+        }
+    }
 
     #[test]
     fn records_become_columns() {

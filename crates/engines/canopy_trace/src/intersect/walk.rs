@@ -168,7 +168,7 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
                 (slot.ray, slot.axes) = (rows[lane].to_array(), SHEARED[axes[lane] as usize]);
                 let (stack, nearest) = (&mut self.batch.stacks[ray], nearest[lane] as usize % LANES);
                 let others = entered[lane] as u16 & !(1 << nearest);
-                gates.compress(Mw::from_bitmask(simd, others.into())).store_slice(&mut stack.links[FAN..][..LANES]);
+                store_set(gates, Mw::from_bitmask(simd, others.into()), &mut stack.links, FAN);
                 if QUERY != query::SHADOW {
                     stack.distances[FAN..][..LANES].fill(next[lane]);
                 }
@@ -192,8 +192,8 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
             let kinds = first_lanes(simd, count - first).select(links >> 30, Uw::splat(simd, 3));
             for (kind, len) in lens.iter_mut().enumerate() {
                 let mask = kinds.simd_eq(kind as u32);
-                rays.compress(mask).store_slice(&mut self.batch.queues[kind].rays[*len..][..LANES]);
-                links.compress(mask).store_slice(&mut self.batch.queues[kind].links[*len..][..LANES]);
+                store_set(rays, mask, &mut self.batch.queues[kind].rays, *len);
+                store_set(links, mask, &mut self.batch.queues[kind].links, *len);
                 *len += mask.to_bitmask().count_ones() as usize;
             }
         }
@@ -371,8 +371,10 @@ impl<'a, const QUERY: u8> Walk<'a, QUERY> {
             );
             for lane in 0..(count - first).min(LANES) {
                 let (ray, Part { instance, link }) = (rays[lane] as usize % BATCH, *parts[lane]);
-                let (row, axes, flags) = (rows[lane].to_array(), SHEARED[axes[lane] as usize], placed[lane].flags);
-                self.batch.slots[ray] = Slot { ray: row, axes, flags, instance };
+                // A whole new `Slot` would be built on the stack, and reading it back stalls the processor.
+                let slot = &mut self.batch.slots[ray];
+                (slot.ray, slot.axes) = (rows[lane].to_array(), SHEARED[axes[lane] as usize]);
+                (slot.flags, slot.instance) = (placed[lane].flags, instance);
                 (self.trees[ray], self.batch.queues[2].links[first + lane]) = (&placed[lane].source.mesh.tree, link);
             }
         }
