@@ -96,6 +96,10 @@ fn set_up(mut commands: Commands, mut meshes: ResMut<Assets<Mesh>>, mut material
         DirectionalLight { illuminance: 3500.0, shadow_maps_enabled: true, ..default() },
         Transform::from_xyz(-4.0, 4.0, 2.5).looking_at(Vec3::ZERO, Vec3::Y),
     ));
-    commands.spawn((Camera3d::default(), Transform::from_xyz(0.8, 2.6, 6.2).looking_at(Vec3::Y * 0.5, Vec3::Y)));
+    commands.spawn((
+        Camera3d::default(),
+        bevy::pbr::ScreenSpaceTransmission::default(),
+        Transform::from_xyz(0.8, 2.6, 6.2).looking_at(Vec3::Y * 0.5, Vec3::Y),
+    ));
     commands.spawn((Text::new(HELP), TextColor(Color::BLACK), Node { margin: px(12).all(), ..default() }));
 }

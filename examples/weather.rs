@@ -51,7 +51,6 @@ fn set_up(mut commands: Commands, mut meshes: ResMut<Assets<Mesh>>, mut material
     let track = (
         Node { width: px(380), height: px(16), ..default() },
         BackgroundColor(Color::srgb(0.2, 0.22, 0.26)),
-        Interaction::None,
         RelativeCursorPosition::default(),
     );
     commands.spawn((
@@ -71,11 +70,18 @@ fn set_up(mut commands: Commands, mut meshes: ResMut<Assets<Mesh>>, mut material
 }
 
 fn slide(
-    track: Single<(&Interaction, &RelativeCursorPosition)>,
+    cursor: Single<&RelativeCursorPosition>,
+    mouse: Res<ButtonInput<MouseButton>>,
+    mut held: Local<bool>,
     mut fill: Single<&mut Node, With<Fill>>,
     mut budget: ResMut<AmbientBudget>,
 ) {
-    if let (Interaction::Pressed, Some(cursor)) = (track.0, track.1.normalized) {
+    *held = if mouse.just_pressed(MouseButton::Left) {
+        cursor.cursor_over
+    } else {
+        *held && mouse.pressed(MouseButton::Left)
+    };
+    if *held && let Some(cursor) = cursor.normalized {
         budget.pool = Some(((cursor.x + 0.5).clamp(0.0, 1.0) * LARGEST_POOL) as u32);
     }
     fill.width = percent(100.0 * budget.pool.unwrap_or(0) as f32 / LARGEST_POOL);

@@ -45,7 +45,7 @@ pub fn headless() -> App {
     .register_type::<MeshMaterial3d<StandardMaterial>>();
 
     // Only Bevy's render plugins hold the glTF material reader and the tone mapping tables. Without
-    // a GPU they panic on a despawn (bevy#24927), so they are built in a spare app and robbed.
+    // a GPU they log a warning on a despawn, so they are built in a spare app and robbed.
     let mut donor = App::new();
     donor
         .add_plugins((

@@ -171,7 +171,7 @@ fn a_rough_mirror_shows_the_room_and_follows_its_colour() {
 
 #[test]
 fn two_layer_glass_tints_once_and_removal_restores_the_mesh() {
-    let mut game = Game::new(Camera3d::default());
+    let mut game = Game::new((Camera3d::default(), bevy::pbr::ScreenSpaceTransmission::default()));
     game.solid(Rectangle::new(9.0, 9.0), crate::unlit(Color::WHITE), Vec3::Z * -3.0);
     let glass = StandardMaterial { thickness: 1.0, specular_transmission: 1.0, ..matte(0.5) };
     let ball = game.solid(Sphere::new(1.0), glass, Vec3::ZERO);

@@ -148,6 +148,21 @@ fn ghosts_of_a_sprite_show_only_its_motion() {
     check_ghosts(Game::new(Camera2d), bar);
 }
 
+#[test]
+fn ghosts_of_an_opaque_sprite_fade_and_can_end_while_it_animates() {
+    let mut game = Game::new(Camera2d);
+    let bar = game.world_mut().spawn_empty().id();
+    let trail = |copies| Ghosts { kind: GhostKind::Trail { copies, spacing: 0.1, falloff: 0.6 }, ..default() };
+    for frame in 0..40 {
+        let sprite = Sprite::from_color(Color::WHITE, Vec2::new(0.25, 1.0));
+        let sprite = Sprite { flip_x: frame % 2 == 0, alpha_mode: bevy::sprite::SpriteAlphaMode::Opaque, ..sprite };
+        game.insert(bar, (sprite, trail(1 + frame / 3 % 3), Transform::from_xyz(frame as f32 * 0.1, 0.0, 0.0)));
+        game.update();
+    }
+    let bands = game.sweep(bar, trail(1), 5.0);
+    assert!(bands[48] == 1.0 && (bands[40] - 0.6).abs() < 0.01 && bands[32] == 0.0, "{bands:?}");
+}
+
 /// A 2 m cube of black smoke around the origin, of optical depth 1 from face to face.
 fn soot() -> impl Bundle {
     let gas = Gas {

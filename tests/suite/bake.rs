@@ -371,7 +371,7 @@ fn a_cancelled_bake_leaves_the_last_one_and_a_finished_one_replaces_it() {
     while game.world().get::<Lightmap>(floor).is_none() || game.flattened(floor) == atlas {
         game.update();
     }
-    assert!(matches!(game.get::<BakeStatus>(owner), BakeStatus::Baking(share) if *share > 0.0));
+    std::assert_matches!(game.get::<BakeStatus>(owner), BakeStatus::Baking(share) if *share > 0.0);
     game.world_mut().entity_mut(owner).remove::<Bake>();
     assert_eq!(
         (game.settle(owner), game.flattened(floor), names(folder.path())),
@@ -392,7 +392,7 @@ fn a_bake_that_cannot_be_made_is_refused() {
     for (density, words) in [(9000.0, "would fit"), (f32::NAN, "Bake.density")] {
         let (mut game, ..) = yard();
         let owner = game.spawn(quick(density));
-        assert!(matches!(game.settle(owner), BakeStatus::Failed(_)));
+        std::assert_matches!(game.settle(owner), BakeStatus::Failed(_));
         game.assert_one_problem(&[words]);
     }
     let mut empty = Game::outdoors(Vec3::Y);

@@ -3,6 +3,7 @@
 mod ambient;
 mod bake;
 mod cloth;
+mod compressed;
 mod fluid;
 mod ghosts;
 mod picture;

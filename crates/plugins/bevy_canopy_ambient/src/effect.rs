@@ -29,7 +29,7 @@ pub struct Playing {
     shown: Option<(u64, f32, Stage, Lens)>,
 }
 
-pub fn release(removed: On<Remove, Ambient>, playing: Query<&Playing>, mut commands: Commands) {
+pub fn release(removed: On<Remove<Ambient>>, playing: Query<&Playing>, mut commands: Commands) {
     if let Ok(playing) = playing.get(removed.entity) {
         commands.entity(playing.drawn).try_despawn();
     }
@@ -154,7 +154,7 @@ pub fn play(
         return;
     };
     let (lens, eye) = (lens(camera, projection, view, picture), view.translation());
-    let (gases, sheets): (SmallVec<[_; 64]>, SmallVec<[_; 256]>) =
+    let (gases, sheets): (SmallVec<_, 64>, SmallVec<_, 256>) =
         (media.iter().map(|medium| &*medium.0).collect(), sheets.iter().map(|sheet| &sheet.surface).collect());
     let surroundings = Surroundings { wind: &winds, gases: &gases, solids: &solids, sheets: &sheets };
     stats.time("ambient_ms", || {

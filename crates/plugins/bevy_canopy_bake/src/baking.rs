@@ -66,7 +66,7 @@ impl Drop for Running {
 
 pub fn plugin(app: &mut App) {
     app.add_systems(Last, start_bakes.in_set(BridgeSystems::Read)).add_observer(
-        |removed: On<Remove, Bake>, mut commands: Commands| {
+        |removed: On<Remove<Bake>>, mut commands: Commands| {
             commands.entity(removed.entity).try_remove::<Running>();
         },
     );

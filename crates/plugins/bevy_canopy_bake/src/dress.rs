@@ -12,6 +12,7 @@ use bevy::{
     prelude::*,
 };
 use bevy_canopy_bridge::Readable;
+use bevy_canopy_core::uncompressed;
 use canopy_bake::{Baked, Manifest, Place, Unwrap};
 
 use crate::showing::{Showing, Textures};
@@ -31,7 +32,7 @@ pub fn plugin(app: &mut App) {
 }
 
 fn strip(
-    removed: On<Remove, Showing>,
+    removed: On<Remove<Showing>>,
     owners: Query<&Showing>,
     parts: Query<(Entity, &Dressed)>,
     mut commands: Commands,
@@ -104,7 +105,7 @@ impl Command for Dress {
 /// `None` if the unwrap is of another mesh.
 fn unwrapped(original: &Mesh, Unwrap { sources, uvs, triangles }: &Unwrap) -> Option<Mesh> {
     let mut mesh = Mesh::new(PrimitiveTopology::TriangleList, original.asset_usage);
-    for (attribute, values) in original.try_attributes().ok()? {
+    for (attribute, values) in uncompressed(original).try_attributes().ok()? {
         sources.iter().all(|&source| (source as usize) < values.len()).then_some(())?;
         mesh.try_insert_attribute(*attribute, values.clone()).ok()?;
     }

@@ -65,6 +65,7 @@ pub fn fit_bakes(
             survey
                 .parts
                 .iter_many(&fit.members)
+                .matched()
                 .any(|part| part.material.is_some_and(|own| materials.contains(&own.id())))
         };
         let moved = || {
@@ -109,7 +110,7 @@ pub fn fit_bakes(
                 !fit.settled && survey.parts.contains(entities[index]) && survey.is_shown(entities[index])
             };
             let mut misfit = misfit(known, &found, &pairs, is_new);
-            for axis in survey.parts.iter_many(&fit.on_axes).filter_map(|part| part.axis) {
+            for axis in survey.parts.iter_many(&fit.on_axes).matched().filter_map(|part| part.axis) {
                 let unknown = baked.manifest.axes.iter().all(|known| known.name != axis.name);
                 misfit = misfit.or(unknown.then(|| format!("the axis \"{}\" is new", axis.name)));
             }

@@ -89,7 +89,7 @@ pub fn layer_glass(
 }
 
 fn restore(
-    removed: On<Remove, TwoLayerGlass>,
+    removed: On<Remove<TwoLayerGlass>>,
     mut panes: Query<(&Layers, Option<&mut VisibilityClass>)>,
     mut commands: Commands,
 ) {

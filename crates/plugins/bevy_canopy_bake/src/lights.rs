@@ -56,7 +56,7 @@ pub fn mute_lights(
 
 /// A `RectLight` has no such flag. All its light is in the bake, so the rasteriser is not shown it.
 fn hide_panels(owners: Query<&Showing>, mut panels: Query<&mut ViewVisibility, With<RectLight>>) {
-    let mut baked = panels.iter_many_mut(owners.iter().flat_map(|showing| &showing.fit.lights));
+    let mut baked = panels.iter_many_mut(owners.iter().flat_map(|showing| &showing.fit.lights)).matched();
     while let Some(mut visibility) = baked.fetch_next() {
         visibility.set_if_neq(ViewVisibility::HIDDEN);
     }

@@ -40,7 +40,7 @@ fn lend(
     for (camera, own, shown) in &cameras {
         let lighting =
             owners.iter().filter(|(_, layers)| layers.unwrap_or_default().intersects(shown.unwrap_or_default()));
-        if let Some(probe) = probes.iter_many(lighting.flat_map(|(showing, _)| &showing.fit.probes)).next() {
+        if let Some(probe) = probes.iter_many(lighting.flat_map(|(showing, _)| &showing.fit.probes)).matched().next() {
             lent.0.push((camera, own.cloned()));
             commands.entity(camera).try_insert(probe.clone());
         }
@@ -56,17 +56,17 @@ fn take_back(mut lent: ResMut<Lent>, mut commands: Commands) {
     }
 }
 
-/// Bevy 0.19.1 takes an integer for a truth value where a lightmap meets an environment map on such
+/// Bevy 0.20.1 takes an integer for a truth value where a lightmap meets an environment map on such
 /// a GPU, so the mesh's shader does not compile.
 fn mend_shader(mut shaders: ResMut<Assets<Shader>>, mut events: MessageReader<AssetEvent<Shader>>) {
     const FLAG: &str = "light_probes.view_environment_map_affects_lightmapped_mesh_diffuse";
     for event in events.read() {
         let AssetEvent::Added { id } = *event else { continue };
         let Some(mut shader) = shaders.get_mut(id) else { continue };
-        if let Source::Wgsl(text) = &shader.source
+        if let Source::Wesl(text) = &shader.source
             && text.contains(&format!("{FLAG};"))
         {
-            shader.source = Source::Wgsl(text.replace(&format!("{FLAG};"), &format!("{FLAG} != 0u;")).into());
+            shader.source = Source::Wesl(text.replace(&format!("{FLAG};"), &format!("{FLAG} != 0u;")).into());
         }
     }
 }

@@ -178,7 +178,7 @@ pub fn mix_light(
         let Showing { baked, textures, live_direct, fit, mixed } = &mut *showing;
         let (mut albedos, axes) = (assets.p0(), &baked.manifest.axes);
         let mut sums = vec![(Vec3::ZERO, 0.0); axes.len()];
-        for (on, material) in members.iter_many(&fit.on_axes) {
+        for (on, material) in members.iter_many(&fit.on_axes).matched() {
             let number = axes.iter().position(|axis| axis.name == on.name);
             if let Some((number, albedo)) = number.zip(albedos.of(material.id()).filter(|albedo| albedo.is_finite())) {
                 sums[number] = (sums[number].0 + albedo, sums[number].1 + 1.0);

@@ -9,7 +9,7 @@ use bevy::{
     prelude::*,
 };
 use bevy_canopy_bridge::Readable;
-use bevy_canopy_core::{Sheet, Untraced, positions, triangles};
+use bevy_canopy_core::{Sheet, Untraced, positions, triangles, uncompressed};
 use canopy_bake::Mark;
 
 use crate::{OnAxis, Unbaked, albedo::Albedos, dress::Dressed};
@@ -57,6 +57,7 @@ pub struct Survey<'w, 's> {
 pub type Outlines = HashMap<AssetId<Mesh>, Option<(u32, [Vec3; 4])>>;
 
 fn outline(mesh: &Mesh) -> Option<(u32, [Vec3; 4])> {
+    let mesh = &*uncompressed(mesh);
     let (points, triangles) = (positions(mesh).ok()?, triangles(mesh).ok()?);
     let mut hasher = crc32fast::Hasher::new_with_initial(points.len() as u32);
     hasher.update(bytemuck::cast_slice(&triangles));

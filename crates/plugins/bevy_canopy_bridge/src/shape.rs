@@ -7,7 +7,7 @@ use bevy::{
     mesh::{MeshVertexAttribute, VertexAttributeValues, morph::MorphAttributes},
     prelude::*,
 };
-use bevy_canopy_core::{attribute, triangles};
+use bevy_canopy_core::{attribute, triangles, uncompressed};
 use canopy_math::skin::blend;
 use canopy_trace::{MAX_TRIANGLES, Vertices};
 
@@ -53,6 +53,7 @@ impl Pose {
 impl Shape {
     /// Reads a mesh, of which `last` is the version before. An error says why it cannot be traced.
     pub fn new(mesh: &Mesh, last: Option<&Arc<Self>>) -> Result<Self, String> {
+        let mesh = &*uncompressed(mesh);
         let triangles = triangles(mesh).map_err(|error| error.to_string())?;
         if triangles.len() > MAX_TRIANGLES {
             return Err(format!("the mesh has {} triangles, and the limit is {MAX_TRIANGLES}", triangles.len()));

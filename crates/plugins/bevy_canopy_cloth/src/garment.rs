@@ -6,7 +6,7 @@ use bevy::{
     mesh::{Indices, PrimitiveTopology, VertexAttributeValues, skinning::SkinnedMesh},
     prelude::*,
 };
-use bevy_canopy_core::{Clock, TELEPORT_SPEED, attribute, triangles};
+use bevy_canopy_core::{Clock, TELEPORT_SPEED, attribute, triangles, uncompressed};
 use canopy_cloth::{Cut, Drawing, Outcome, Pattern, Solver, Surroundings};
 
 use crate::{
@@ -54,6 +54,7 @@ impl Garment {
         skin: Option<&SkinnedMesh>,
         poses: &Poses,
     ) -> Result<(Self, Mesh), String> {
+        let source = &*uncompressed(source);
         let triangles = triangles(source).map_err(|error| error.to_string())?;
         let (binding, uvs) = (
             Binding::new(entity, source, skin, cut.map(|cut| cut.pins.clone())),

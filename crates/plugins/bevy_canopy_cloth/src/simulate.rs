@@ -42,7 +42,7 @@ pub fn plugin(app: &mut App) {
 }
 
 fn restore(
-    removed: On<Remove, Cloth>,
+    removed: On<Remove<Cloth>>,
     origins: Query<&Origin>,
     heirs: Query<(Entity, &Inherited)>,
     mut commands: Commands,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bevy::{platform::collections::HashMap, prelude::*};
 use canopy_math::collider::{Shape, Shell, Solid, blend_poses};
 
-use crate::{CanopySystems, Clock, Edits, Problems, Step, StepSystems, positions, triangles};
+use crate::{CanopySystems, Clock, Edits, Problems, Step, StepSystems, positions, triangles, uncompressed};
 
 /// Anything faster than this, in m/s, has jumped rather than moved, and pushes nothing on its way.
 pub const TELEPORT_SPEED: f32 = 120.0;
@@ -143,6 +143,7 @@ fn track_colliders(
 
 /// A mesh as a solid, or as the shape of a source.
 pub fn shell(mesh: &Mesh) -> Result<Arc<Shell>, Box<dyn std::error::Error>> {
+    let mesh = &*uncompressed(mesh);
     let points: Vec<Vec3> = positions(mesh)?.iter().copied().map(Vec3::from).collect();
     let shell = Shell::new(&points, &triangles(mesh)?);
     Ok(Arc::new(shell.ok_or("the mesh needs finite positions and a triangle with some area")?))

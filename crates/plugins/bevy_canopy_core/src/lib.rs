@@ -27,7 +27,7 @@ pub use edits::Edits;
 pub use film::{Continuity, Film, Reconstruct, Reconstructed};
 pub use foreground::{Foreground, PictureHeight};
 pub use medium::{Medium, VolumeStyle};
-pub use mesh::{MeshError, attribute, positions, triangles};
+pub use mesh::{MeshError, attribute, positions, triangles, uncompressed};
 pub use problem::{Problem, Problems};
 pub use ron_text::{RonError, RonReader, apply_ron, built_in, field_at, peek_field, unknown_name};
 pub use settings::{InvalidSetting, limits, number, validate};

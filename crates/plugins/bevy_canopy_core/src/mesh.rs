@@ -1,9 +1,12 @@
 //! Reading a [`Mesh`] without panicking.
 
+mod uncompress;
+
 use bevy::{
     mesh::{MeshAccessError, MeshVertexAttribute, PrimitiveTopology},
     prelude::*,
 };
+pub use uncompress::uncompressed;
 
 /// Why a mesh's triangles cannot be read.
 #[derive(thiserror::Error, Clone, Debug, PartialEq)]
@@ -36,7 +39,7 @@ impl From<MeshAccessError> for MeshError {
     }
 }
 
-/// A mesh's vertex positions.
+/// The vertex positions of an [`uncompressed`] mesh.
 pub fn positions(mesh: &Mesh) -> Result<&[[f32; 3]], MeshError> {
     mesh.try_attribute(Mesh::ATTRIBUTE_POSITION)?.as_float3().ok_or(MeshError::NoPositions)
 }

@@ -35,7 +35,7 @@ struct Drawn {
 }
 
 pub fn plugin(app: &mut App) {
-    app.add_observer(|removed: On<Remove, Medium>, drawn: Query<&Drawn>, mut commands: Commands| {
+    app.add_observer(|removed: On<Remove<Medium>>, drawn: Query<&Drawn>, mut commands: Commands| {
         if let Ok(drawn) = drawn.get(removed.entity) {
             [drawn.cube, drawn.light].into_iter().for_each(|part| commands.entity(part).try_despawn());
             commands.entity(removed.entity).try_remove::<Drawn>();

@@ -49,10 +49,10 @@ pub fn plugin(app: &mut App) {
     app.add_message::<ResetFluid>()
         .add_systems(PostUpdate, (prepare_emitters, prepare_boxes).chain().in_set(CanopySystems::Prepare))
         .add_systems(Step, step.in_set(StepSystems::Fluid))
-        .add_observer(|removed: On<Remove, Fluid>, mut commands: Commands| {
+        .add_observer(|removed: On<Remove<Fluid>>, mut commands: Commands| {
             _ = commands.entity(removed.entity).try_remove::<(Simulation, Medium)>()
         })
-        .add_observer(|removed: On<Remove, Emitter>, mut commands: Commands| {
+        .add_observer(|removed: On<Remove<Emitter>>, mut commands: Commands| {
             _ = commands.entity(removed.entity).try_remove::<Emission>()
         });
 }

@@ -30,7 +30,7 @@ pub fn adopt(owners: Query<Entity, (With<Ghosts>, Without<Haunt>)>, mut commands
     owners.iter().for_each(|owner| _ = commands.entity(owner).try_insert(Haunt::default()));
 }
 
-pub fn release(removed: On<Remove, Ghosts>, mut haunts: Query<&mut Haunt>, mut commands: Commands) {
+pub fn release(removed: On<Remove<Ghosts>>, mut haunts: Query<&mut Haunt>, mut commands: Commands) {
     if let Ok(mut haunt) = haunts.get_mut(removed.entity) {
         haunt.parts.drain(..).for_each(|part| part.dismiss(&mut commands));
     }

@@ -8,7 +8,10 @@ mod materials;
 mod part;
 mod settings;
 
-use bevy::prelude::*;
+use bevy::{
+    prelude::*,
+    sprite_render::{SpriteMeshMaterial, mark_2d_meshes_as_changed_if_their_materials_changed},
+};
 use bevy_canopy_core::{CanopySystems, CorePlugin, ensure_asset};
 pub use settings::{Ghost, GhostKind, Ghosts, Teleported};
 
@@ -30,6 +33,8 @@ impl Plugin for GhostPlugin {
                     haunt::update,
                 )
                     .chain()
+                    // Bevy's commands for a changed sprite must land before its ghost can be despawned.
+                    .after(mark_2d_meshes_as_changed_if_their_materials_changed::<SpriteMeshMaterial>)
                     .in_set(CanopySystems::Ghosts),
             )
             .add_observer(haunt::release);

@@ -13,7 +13,7 @@ use bevy::{
     },
     platform::collections::HashSet,
     prelude::*,
-    sprite::Anchor,
+    sprite::{Anchor, SpriteAlphaMode},
 };
 use bevy_canopy_core::attribute;
 use canopy_ghosts::{Advance, Changes, Moment, Series};
@@ -224,7 +224,8 @@ impl Part {
         if let Some((version, sprite)) =
             self.sprites.at(moment).filter(|(version, _)| double.sprite_version != Some(*version))
         {
-            let sprite = Sprite { color: shade.apply(sprite.color), ..sprite.clone() };
+            let sprite =
+                Sprite { color: shade.apply(sprite.color), alpha_mode: SpriteAlphaMode::Blend, ..sprite.clone() };
             match studio.poses.get_mut(double.entity) {
                 Ok((Some(mut own), _)) => *own = sprite,
                 _ => _ = studio.commands.entity(double.entity).try_insert(sprite),

@@ -55,6 +55,8 @@ pub enum ToneMapper {
     /// `x / (1 + x)` on each channel.
     Reinhard,
     /// Clips at 1.
+    Linear,
+    /// Clips at 1, and ignores the camera's `ColorGrading`.
     None,
     /// Bevy's default. Without Bevy's tables, `SomewhatBoringDisplayTransform` stands in.
     TonyMcMapface,
@@ -77,6 +79,7 @@ impl ToneMapper {
             Self::Camera => camera,
             Self::AgX => Tonemapping::AgX,
             Self::Reinhard => Tonemapping::Reinhard,
+            Self::Linear => Tonemapping::Linear,
             Self::None => Tonemapping::None,
             Self::TonyMcMapface => Tonemapping::TonyMcMapface,
             Self::AcesFitted => Tonemapping::AcesFitted,
@@ -127,8 +130,9 @@ fn update_finishing(
     };
     for (entity, finish, tonemapping, colour_grading, mut finishing) in &mut cameras {
         let finish = if finish.is_changed() && problems.check(entity, &*finish) { *finish } else { finishing.finish };
-        let curve = match finish.tone_mapper.resolve(tonemapping.copied().unwrap_or_default()) {
-            Tonemapping::None => ToneCurve::None,
+        let tonemapping = finish.tone_mapper.resolve(tonemapping.copied().unwrap_or_default());
+        let curve = match tonemapping {
+            Tonemapping::None | Tonemapping::Linear => ToneCurve::None,
             Tonemapping::Reinhard => ToneCurve::Reinhard,
             Tonemapping::ReinhardLuminance => ToneCurve::ReinhardLuminance,
             Tonemapping::AcesFitted => ToneCurve::AcesFitted,
@@ -142,7 +146,8 @@ fn update_finishing(
             }
             Tonemapping::KhronosPbrNeutral => ToneCurve::PbrNeutral,
         };
-        let mut grading = colour_grading.map_or_else(Grading::default, read_grading);
+        let mut grading =
+            colour_grading.filter(|_| tonemapping != Tonemapping::None).map_or_else(Grading::default, read_grading);
         grading.exposure += finish.exposure;
         grading.saturation = finish.saturation;
         finishing.set_if_neq(Finishing { finish, tone: ToneMap { grading, curve } });

@@ -24,6 +24,7 @@ use crate::{PathTraced, TraceSystems, TracedImage};
 
 /// The image that a view shows in place of its own.
 #[derive(Component, Clone, ExtractComponent)]
+#[extract_app(RenderApp)]
 struct Screen(AssetId<Image>);
 
 #[derive(Resource)]
@@ -35,9 +36,9 @@ pub fn plugin(app: &mut App) {
 
 pub fn finish(app: &mut App) {
     if app.get_sub_app(RenderApp).is_some() {
-        embedded_asset!(app, "screen.wgsl");
+        embedded_asset!(app, "screen.wesl");
         ExtractComponentPlugin::<Screen>::default().build(app);
-        let shader = ScreenShader(load_embedded_asset!(app, "screen.wgsl"));
+        let shader = ScreenShader(load_embedded_asset!(app, "screen.wesl"));
         let draw = draw.in_set(Core3dSystems::PostProcess).after(tonemapping);
         app.sub_app_mut(RenderApp).insert_resource(shader).add_systems(Core3d, draw);
     }

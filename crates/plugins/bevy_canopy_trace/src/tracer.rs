@@ -98,7 +98,7 @@ fn adopt(
     }
 }
 
-fn release(removed: On<Remove, PathTraced>, mut cameras: Query<(&Tracer, &mut TracedImage)>, mut commands: Commands) {
+fn release(removed: On<Remove<PathTraced>>, mut cameras: Query<(&Tracer, &mut TracedImage)>, mut commands: Commands) {
     if let Ok((tracer, mut traced)) = cameras.get_mut(removed.entity) {
         tracer.cancel.store(true, Ordering::Relaxed);
         traced.picture = None;

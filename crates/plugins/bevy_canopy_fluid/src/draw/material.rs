@@ -14,7 +14,7 @@ use bevy::{
     shader::ShaderRef,
 };
 
-/// As `Cloud` in cloud.wgsl.
+/// As `Cloud` in cloud.wesl.
 #[derive(ShaderType, Clone, Default)]
 pub struct Cloud {
     pub box_from_world: Mat4,
@@ -41,14 +41,14 @@ pub struct CloudMaterial {
 pub fn register(app: &mut App) {
     let renders = app.get_sub_app(RenderApp).is_some() && app.is_plugin_added::<PbrPlugin>();
     if renders && !app.world().contains_resource::<Assets<CloudMaterial>>() {
-        embedded_asset!(app, "cloud.wgsl");
+        embedded_asset!(app, "cloud.wesl");
         MaterialPlugin::<CloudMaterial>::default().build(app);
     }
 }
 
 impl Material for CloudMaterial {
     fn fragment_shader() -> ShaderRef {
-        "embedded://bevy_canopy_fluid/draw/cloud.wgsl".into()
+        "embedded://bevy_canopy_fluid/draw/cloud.wesl".into()
     }
 
     fn alpha_mode(&self) -> AlphaMode {

@@ -2,7 +2,9 @@
 
 use bevy::{
     camera::{Exposure, Hdr, primitives::Aabb},
+    core_pipeline::tonemapping::{DebandDither, Tonemapping},
     ecs::system::SystemParam,
+    pbr::ScreenSpaceTransmission,
     post_process::dof::DepthOfField,
     prelude::*,
     transform::helper::TransformHelper,
@@ -31,15 +33,17 @@ pub fn equip(camera: &mut EntityWorldMut, settings: &SceneSettings) {
             (Camera { clear_color: Color::BLACK.into(), ..default() }, AmbientLight { brightness: 0.0, ..default() });
         camera.insert((Name::new("camera"), SceneCamera::default(), Camera3d::default(), black));
     }
-    // A traced picture needs neither, and a software renderer pays dearly for both.
+    // A traced picture needs none of these, and a software renderer pays dearly for them.
     match settings.trace.enabled {
-        true => camera.insert(Msaa::Off).remove::<Hdr>(),
-        false => camera.insert((Msaa::Sample4, Hdr)),
+        true => camera.insert(Msaa::Off).remove::<(Hdr, ScreenSpaceTransmission)>(),
+        false => camera.insert((Msaa::Sample4, Hdr, ScreenSpaceTransmission::default())),
     };
+    let tonemapping = settings.finish.tone_mapper.resolve(default());
     camera.insert((
         Exposure { ev100: view.exposure },
         settings.finish,
-        settings.finish.tone_mapper.resolve(default()),
+        tonemapping,
+        if tonemapping == Tonemapping::None { DebandDither::Disabled } else { DebandDither::Enabled },
         Temporal { history: settings.history, denoise: settings.denoise },
     ));
     match view.f_stop.zip(view.eye) {
@@ -149,7 +153,7 @@ pub fn aim_cameras(
         let Tracing { enabled, mode, sizing, live_bounces, bounces, samples, seed } = settings.trace;
         let wanted =
             PathTraced { size, sizing, mode, live_bounces, bounces, samples, seed, blocking: offline.is_some() };
-        match Some(wanted).filter(|_| enabled && (status.ready || traced.is_some())) {
+        match (enabled && (status.ready || traced.is_some())).then_some(wanted) {
             wanted if wanted.as_ref() == traced => continue,
             Some(wanted) => commands.entity(camera).try_insert(wanted),
             None => commands.entity(camera).try_remove::<PathTraced>(),

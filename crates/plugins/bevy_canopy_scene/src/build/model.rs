@@ -132,9 +132,10 @@ fn advance(world: &mut World, object: Entity) -> Result<bool, String> {
     Ok(true)
 }
 
-/// The cause at the end of Bevy's message, which first repeats the path and names the loader.
+/// The cause in Bevy's message, which first repeats the path and names the loader, and may end in a backtrace.
 fn innermost(message: &str) -> &str {
-    message.split_once("GltfLoader': ").map_or(message, |(_, cause)| cause)
+    let line = message.lines().next().unwrap_or_default();
+    line.split_once("GltfLoader': ").map_or(line, |(_, cause)| cause)
 }
 
 /// Whether an object holds a lamp or a glowing surface.

@@ -1,16 +1,14 @@
 // Marches through a box of gas, with the same model of light as the path tracer.
 
-#import bevy_pbr::{
+import bevy_pbr::render::{
     forward_io::VertexOutput,
     mesh_view_bindings::{view, lights},
     mesh_view_types::DIRECTIONAL_LIGHT_FLAGS_SHADOWS_ENABLED_BIT,
-    prepass_utils::prepass_depth,
     shadows::fetch_directional_shadow,
     view_transformations::{frag_coord_to_ndc, position_ndc_to_world, position_world_to_view},
-}
-#ifdef TONEMAP_IN_SHADER
-#import bevy_core_pipeline::tonemapping::tone_mapping
-#endif
+};
+@if(DEPTH_PREPASS) import bevy_pbr::prepass::utils::prepass_depth;
+@if(TONEMAP_IN_SHADER) import bevy_core_pipeline::tonemapping::tone_mapping;
 
 struct Cloud {
     // Takes the box to the unit cube.
@@ -24,10 +22,10 @@ struct Cloud {
     anisotropy: f32,
 }
 
-@group(#{MATERIAL_BIND_GROUP}) @binding(0) var<uniform> cloud: Cloud;
-@group(#{MATERIAL_BIND_GROUP}) @binding(1) var fields: texture_3d<f32>;
-@group(#{MATERIAL_BIND_GROUP}) @binding(2) var trilinear: sampler;
-@group(#{MATERIAL_BIND_GROUP}) @binding(3) var albedos: texture_3d<f32>;
+@group(constants::MATERIAL_BIND_GROUP) @binding(0) var<uniform> cloud: Cloud;
+@group(constants::MATERIAL_BIND_GROUP) @binding(1) var fields: texture_3d<f32>;
+@group(constants::MATERIAL_BIND_GROUP) @binding(2) var trilinear: sampler;
+@group(constants::MATERIAL_BIND_GROUP) @binding(3) var albedos: texture_3d<f32>;
 
 const ALL_AROUND: f32 = 0.07957747;
 const SHADOW_STEPS: i32 = 5;
@@ -75,10 +73,9 @@ fn incoming(world: vec3<f32>, point: vec3<f32>, direction: vec3<f32>, albedo: ve
         // One octave of multiple scattering, as strong as the tracer's.
         let h = 3.0 / (1.0 + 2.0 * sqrt(1.0 - 0.9 * albedo));
         light += (*sun).color.rgb * open * ALL_AROUND * (direct * phase + (h * h - 1.0) / 0.6 * (diffused - direct));
-#ifdef ENVIRONMENT_MAP
         // Stands in for the sky, as a share of the sun.
+        @if(ENVIRONMENT_MAP)
         light += (*sun).color.rgb * 0.025 * (above + before);
-#endif
     }
     let to_flame = cloud.flame - world;
     return light * view.exposure + cloud.glow * ALL_AROUND / max(dot(to_flame, to_flame), 0.1);
@@ -92,12 +89,12 @@ fn fragment(in: VertexOutput) -> @location(0) vec4<f32> {
     let origin = (cloud.box_from_world * vec4(eye, 1.0)).xyz;
     let heading = to_box(direction);
     var span = chord(origin, heading);
-#ifdef DEPTH_PREPASS
-    let depth = prepass_depth(in.position, 0u);
-    if depth > 0.0 {
-        span.y = min(span.y, distance(position_ndc_to_world(vec3(ndc.xy, depth)), eye));
+    @if(DEPTH_PREPASS) {
+        let depth = prepass_depth(in.position, 0u);
+        if depth > 0.0 {
+            span.y = min(span.y, distance(position_ndc_to_world(vec3(ndc.xy, depth)), eye));
+        }
     }
-#endif
     let cells = vec3<f32>(textureDimensions(fields));
     let count = ceil((span.y - span.x) * length(heading * cells) / max(cells.x, max(cells.y, cells.z)) * cloud.steps);
     let stride = (span.y - span.x) / max(count, 1.0);
@@ -119,10 +116,10 @@ fn fragment(in: VertexOutput) -> @location(0) vec4<f32> {
         through *= passed;
     }
     var cover = 1.0 - through;
-#ifdef TONEMAP_IN_SHADER
-    // Without HDR the gas is tone mapped by itself, so a bright flame has to hide what is behind it.
-    cover = max(cover, 1.0 - exp(-max(light.r, max(light.g, light.b))));
-    light = tone_mapping(vec4(light / max(cover, 1e-4), 1.0), view.color_grading).rgb * cover;
-#endif
+    @if(TONEMAP_IN_SHADER) {
+        // Without HDR the gas is tone mapped by itself, so a bright flame has to hide what is behind it.
+        cover = max(cover, 1.0 - exp(-max(light.r, max(light.g, light.b))));
+        light = tone_mapping(vec4(light / max(cover, 1e-4), 1.0), view.color_grading).rgb * cover;
+    }
     return vec4(light, cover);
 }
