@@ -121,12 +121,13 @@ impl Level {
     fn prolong(&self, coarse: &Lattice, correction: &[f32], solution: &mut [f32]) {
         let (lattice, row) = (self.lattice, self.lattice.strides()[1]);
         lattice.slices([solution], 1, 1, |z, [values]| {
-            dispatch!(_simd => for y in (0..lattice.size.y).filter(|_| (1..=lattice.size.z as usize).contains(&z)) {
+            dispatch!(simd => for y in (0..lattice.size.y).filter(|_| (1..=lattice.size.z as usize).contains(&z)) {
                 let first = UVec3::new(0, y, z as u32 - 1);
-                let parents = &correction[coarse.index(first / 2)..][..coarse.size.x as usize];
-                let (values, diagonal) = (&mut values[(y as usize + 1) * row + 1..], &self.diagonal[lattice.index(first)..]);
-                for ((values, diagonal), parent) in values.as_chunks_mut::<2>().0.iter_mut().zip(diagonal.as_chunks::<2>().0).zip(parents) {
-                    *values = [0, 1].map(|side| if diagonal[side] > 0.0 { values[side] + parent } else { 0.0 });
+                for x in (0..lattice.size.x as usize).step_by(LANES) {
+                    let (parents, at) = (load(simd, correction, coarse.index(first / 2) + x / 2), (y as usize + 1) * row + 1 + x);
+                    let diagonal = load(simd, &self.diagonal, lattice.index(first) + x);
+                    let inside = first_lanes(simd, lattice.size.x as usize - x) & diagonal.simd_gt(0.0);
+                    store_partial(load_partial(simd, values, at) + masked(inside, parents.zip_low(parents)), values, at);
                 }
             });
             [0.0; 2]

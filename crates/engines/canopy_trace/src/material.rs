@@ -140,6 +140,13 @@ impl Material {
         self.maps.all().iter().any(|map| map.is_some())
     }
 
+    /// Whether a texture sets its base colour and nothing else, through the first coordinates.
+    pub(crate) fn is_tinted(&self) -> bool {
+        let [base, others @ ..] = self.maps.all();
+        let lit = !self.unlit && !matches!(self.coverage, Coverage::Add | Coverage::Multiply);
+        lit && base.as_ref().is_some_and(|map| !map.second_uvs) && others.iter().all(|map| map.is_none())
+    }
+
     /// Whether any texture uses the second set of texture coordinates.
     pub fn needs_second_uvs(&self) -> bool {
         self.maps.all().into_iter().flatten().any(|map| map.second_uvs)
@@ -160,6 +167,14 @@ impl Material {
         map.texture
             .mip(width.max(focus.share))
             .sample([u.mul_add(a, v.mul_add(c, e)), u.mul_add(b, v.mul_add(d, f))], focus.dither)
+    }
+
+    /// The base colour of a material that [`is_tinted`](Self::is_tinted). It costs far less than a whole look.
+    #[inline(always)]
+    pub(crate) fn tint<S: Simd>(&self, uv: [Fw<S>; 2], focus: Focus<S>) -> Vw<S> {
+        let Some(map) = &self.maps.base else { return Vw::zero(uv[0].simd) };
+        let ([r, g, b, _], base) = (self.texels(map, uv, focus), self.base);
+        Vw::new(saturate(r * base.x), saturate(g * base.y), saturate(b * base.z))
     }
 
     /// Its look without textures or vertex colours.

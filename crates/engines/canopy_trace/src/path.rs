@@ -13,13 +13,13 @@ use glam::{Vec3, Vec4};
 
 pub use self::gather::{Eye, Gather, Layer, Site};
 pub(crate) use self::vertex::{Path, state};
-use self::{air::Air, vertex::FIELDS};
+use self::{air::Air, shade::Palette, vertex::FIELDS};
 use crate::{
     intersect::{Hits, MISS, Rays, query},
+    render::PLANES,
     sampler::{Dice, Sampler},
     scene::{Scene, flag},
     stream::Stream,
-    volume::Grain,
 };
 
 /// Paths in a wave. Its streams have to stay in the second-level cache.
@@ -70,6 +70,17 @@ impl Tally {
     }
 }
 
+/// Memory that is needed once a wave ends. It is fetched during shading, which hides the wait.
+#[derive(Default)]
+pub(crate) struct Ahead(pub Vec<*const f32>);
+
+impl Ahead {
+    #[inline(always)]
+    fn fetch(&mut self) {
+        self.0.drain(self.0.len().saturating_sub(24)..).for_each(prefetch);
+    }
+}
+
 /// The buffers of one thread.
 #[derive(Default)]
 pub(crate) struct Wave {
@@ -83,7 +94,10 @@ pub(crate) struct Wave {
     pub hits: Hits,
     air: Air,
     pub tally: Tally,
+    pub ahead: Ahead,
     pub guides: Vec<Guides>,
+    /// The planes of a frame at each group, while a tile takes its samples.
+    pub developed: Vec<[Line; PLANES]>,
     /// A pixel's [footprint](crate::camera::View::footprint), in a [hasty](crate::Pass::hasty) pass.
     pub footprint: Option<[f32; 2]>,
 }
@@ -121,6 +135,7 @@ impl Wave {
     pub fn clear(&mut self, layers: usize) {
         self.paths.reset(WAVE);
         self.footprint = None;
+        self.ahead.0.clear();
         self.tally.0.clear();
         self.tally.0.resize(layers * WAVE, Vec4::ZERO);
         self.guides.resize(WAVE / LANES, Guides::default());
@@ -145,14 +160,20 @@ impl Wave {
                 true => self.hits.find::<{ query::VISIBLE }>(scene, Rays::new(&self.paths, seed).coherent(true)),
                 false => self.hits.find::<{ query::NEAREST }>(scene, Rays::new(&self.paths, seed)),
             }
-            let grain = if self.footprint.is_some() { Grain::Blocks } else { Grain::Cells };
-            dispatch!(simd => self.air.cross(simd, &stage, &self.paths, &self.hits.distance, grain));
+            dispatch!(simd => self.air.cross(simd, &stage, &self.paths, &self.hits.distance, self.footprint.is_some()));
             self.arrivals.iter_mut().for_each(|arrivals| arrivals.reset(PATHS));
             dispatch!(simd => for start in self.paths.groups() { self.arrive(simd, &stage, start) });
             self.open_vertex(scene);
-            dispatch!(simd => for kind in 0..3 {
-                for start in self.arrivals[kind].groups() {
-                    self.shade(simd, &stage, self.arrivals[kind].get(simd, start));
+            if self.arrivals.iter().all(|arrivals| arrivals.len() == 0) {
+                break;
+            }
+            dispatch!(simd => {
+                let mut palette = Palette::new(simd, scene);
+                for kind in 0..3 {
+                    for start in self.arrivals[kind].groups() {
+                        self.ahead.fetch();
+                        self.shade(&stage, &mut palette, self.arrivals[kind].get(simd, start));
+                    }
                 }
             });
             self.follow_shadows(&stage, seed);

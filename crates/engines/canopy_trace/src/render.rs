@@ -13,7 +13,7 @@ use self::tile::{Tile, tiles};
 use crate::{
     Camera, Scene, Transport,
     camera::View,
-    path::{Path, Wave, state},
+    path::{Path, WAVE, Wave, state},
     sampler::{Purpose, Sampler, pixel_keys},
 };
 
@@ -63,7 +63,7 @@ impl Pass<'_> {
 
 /// The planes that are means over samples come first. The rest keep the first sample's value.
 const MEANS: usize = 14;
-const PLANES: usize = MEANS + 6;
+pub(crate) const PLANES: usize = MEANS + 6;
 
 /// Traces a pass into `frame`, on the calling thread's pool. It returns the number of samples that
 /// were not finite, which count as black.
@@ -112,15 +112,23 @@ pub fn render(scene: &Scene, pass: &Pass, frame: &mut Frame) -> u64 {
     let trace = |mut tile: Tile<PLANES>| {
         Wave::with(|wave| {
             let mut broken = 0;
+            wave.developed.resize(WAVE / LANES, [Line::default(); PLANES]);
+            tile.read(&mut wave.developed, if held > 0 { MEANS } else { 0 });
             for sample in 0..pass.samples {
                 if pass.cancel.is_some_and(|cancel| cancel.load(Ordering::Relaxed)) {
                     break;
                 }
                 let sampler = Sampler { seed: pass.seed, index: pass.first_sample.wrapping_add(sample) };
                 dispatch!(simd => tile.launch(simd, wave, &view, sampler));
+                if sample + 1 == pass.samples {
+                    tile.lines(&mut wave.ahead.0);
+                }
                 wave.footprint = pass.hasty.then(|| view.footprint());
                 wave.follow(scene, pass.transport, sampler, true);
                 broken += dispatch!(simd => tile.develop(simd, wave, [&view, &previous], held + sample));
+            }
+            if pass.samples > 0 {
+                tile.write(&mut wave.developed, if held > 0 { MEANS } else { PLANES });
             }
             broken
         })
@@ -147,9 +155,10 @@ impl Tile<'_, PLANES> {
 
     /// Adds a wave's sample to the `held` ones, and returns how many of its pixels were not finite.
     #[inline(always)]
-    fn develop<S: Simd>(&mut self, simd: S, wave: &Wave, [view, previous]: [&View; 2], held: u32) -> u64 {
+    fn develop<S: Simd>(&self, simd: S, wave: &mut Wave, [view, previous]: [&View; 2], held: u32) -> u64 {
         let mut broken = 0;
-        for ((first, group), guides) in (0..).step_by(LANES).zip(self.groups()).zip(&wave.guides) {
+        let records = wave.guides.iter().zip(&mut wave.developed);
+        for ((first, group), (guides, developed)) in (0..).step_by(LANES).zip(self.groups()).zip(records) {
             let sums: &[[f32; 4]] = bytemuck::cast_slice(&wave.tally.0[first..first + LANES]);
             let [r, g, b, touches] = columns4(simd, std::array::from_fn(|lane| &sums[lane]));
             let (surface, foreground) = (Vw::new(r, g, b), Vw::unpack(simd, &guides.foreground));
@@ -165,15 +174,14 @@ impl Tile<'_, PLANES> {
             values[13] = gloss;
             if held > 0 {
                 let share = splat(simd, ((held + 1) as f32).recip());
-                let (through, before) = (masked(sound, through), self.get::<S, MEANS>(simd, group));
+                let (through, before) = (masked(sound, through), Fw::load_array(simd, developed[3].0));
                 // The surface is weighted by how much of it shows, so that the parts still add up.
-                let total = before[3].mul_add(held as f32, through);
+                let total = before.mul_add(held as f32, through);
                 let surface_share = total.simd_gt(0.0).select(through / total, share);
-                for (index, value) in values[..MEANS].iter_mut().enumerate() {
+                for (index, (value, Line(mean))) in values[..MEANS].iter().zip(developed).enumerate() {
                     let share = if index < 3 { surface_share } else { share };
-                    *value = lerp(before[index], masked(sound, *value), share);
+                    *mean = lerp(Fw::load_array(simd, *mean), masked(sound, *value), share).to_array();
                 }
-                self.set(group, &values[..MEANS]);
                 continue;
             }
             let sky = Uw::load_array(simd, guides.object).simd_eq(NO_OBJECT);
@@ -188,11 +196,10 @@ impl Tile<'_, PLANES> {
                 masked(!sky, before.z),
                 deforming,
             ]);
-            for value in &mut values {
-                *value = masked(sound, *value);
+            for (value, line) in values.iter().zip(&mut *developed) {
+                line.0 = masked(sound, *value).to_array();
             }
-            values[PLANES - 1] = Uw::load_array(simd, guides.object).bitcast();
-            self.set(group, &values);
+            developed[PLANES - 1].0 = bytemuck::cast(guides.object);
         }
         broken
     }

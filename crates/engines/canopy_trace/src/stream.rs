@@ -32,8 +32,14 @@ impl<const FIELDS: usize> Stream<FIELDS> {
     /// Appends the lanes that are set in `mask`.
     #[inline(always)]
     pub fn push<S: Simd>(&mut self, mask: Mw<S>, fields: [Fw<S>; FIELDS]) {
-        for (field, values) in fields.into_iter().enumerate() {
-            store_set(values.to_bits(), mask, cast_slice_mut(&mut self.lines), field * self.stride + self.len);
+        if mask.all_true() {
+            for (field, values) in fields.iter().enumerate() {
+                store(*values, cast_slice_mut(&mut self.lines), field * self.stride + self.len);
+            }
+        } else {
+            for (field, values) in fields.iter().enumerate() {
+                store_set(values.to_bits(), mask, cast_slice_mut(&mut self.lines), field * self.stride + self.len);
+            }
         }
         self.len += mask.to_bitmask().count_ones() as usize;
     }

@@ -74,12 +74,25 @@ impl Texels {
         }
     }
 
-    /// The same at two indices, which are mostly neighbours.
+    /// The blend of the texels at two `rows` and two `columns`, which are mostly neighbours.
     #[inline(always)]
-    fn get_both<S: Simd>(&self, left: Uw<S>, right: Uw<S>) -> [[Fw<S>; 4]; 2] {
-        let (Self::Srgb(bytes) | Self::Linear(bytes)) = self else { return [self.get(left), self.get(right)] };
-        let [left, right] = gather_both(bytes, left, right);
-        [self.decode(left), self.decode(right)]
+    fn blend<S: Simd>(&self, [top, bottom]: [Uw<S>; 2], [left, right]: [Uw<S>; 2], [x, y]: [Fw<S>; 2]) -> [Fw<S>; 4] {
+        let [a, b, c, d] = match self {
+            Self::Float(_) => {
+                [self.get(top + left), self.get(top + right), self.get(bottom + left), self.get(bottom + right)]
+            }
+            Self::Srgb(bytes) | Self::Linear(bytes) => {
+                // Both rows are read before either is decoded, so that their cache misses overlap.
+                let ([a, b], [c, d]) =
+                    (gather_both(bytes, top + left, top + right), gather_both(bytes, bottom + left, bottom + right));
+                [self.decode(a), self.decode(b), self.decode(c), self.decode(d)]
+            }
+        };
+        let mut blend = a;
+        for channel in 0..4 {
+            blend[channel] = lerp(lerp(a[channel], b[channel], x), lerp(c[channel], d[channel], x), y);
+        }
+        blend
     }
 
     #[inline(always)]
@@ -155,15 +168,8 @@ impl Texture {
         if !self.smooth || dither.is_some() {
             return self.texels.get(down.texel(top, size.y) * self.size.x + column);
         }
-        let (next, mut sum) = (across.texel(left + 1.0, size.x), [splat(u.simd, 0.0); 4]);
-        for (row, weight) in [(top, 1.0 - (y - top)), (top + 1.0, y - top)] {
-            let start = down.texel(row, size.y) * self.size.x;
-            let [first, second] = self.texels.get_both(start + column, start + next);
-            for (index, sum) in sum.iter_mut().enumerate() {
-                *sum = lerp(first[index], second[index], x - left).mul_add(weight, *sum);
-            }
-        }
-        sum
+        let rows = [down.texel(top, size.y) * self.size.x, down.texel(top + 1.0, size.y) * self.size.x];
+        self.texels.blend(rows, [column, across.texel(left + 1.0, size.x)], [x - left, y - top])
     }
 }
 

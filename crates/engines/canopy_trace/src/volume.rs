@@ -2,6 +2,7 @@
 
 mod lighting;
 mod march;
+mod slices;
 mod splats;
 mod steps;
 mod summary;
@@ -16,11 +17,8 @@ use canopy_math::{
 use glam::{Affine3A, UVec3, Vec3, Vec3A};
 use rayon::prelude::*;
 
+pub(crate) use self::march::{CROSSING_FIELDS, Crossing, Grain, Marcher};
 use self::splats::Splats;
-pub(crate) use self::{
-    march::{CROSSING_FIELDS, Crossing, Grain},
-    steps::Steps,
-};
 use crate::Lamp;
 
 /// A finer gas is averaged down to this many cells on its longest edge.

@@ -9,7 +9,7 @@ use super::{FIELDS, PATHS, Path, Stage, state};
 use crate::{
     sampler::Purpose,
     stream::Stream,
-    volume::{CROSSING_FIELDS, Cloud, Crossing, Grain, Steps},
+    volume::{CROSSING_FIELDS, Cloud, Crossing, Grain, Marcher},
 };
 
 /// What lies along each path of a wave, up to its next surface.
@@ -25,7 +25,7 @@ pub struct Air {
 }
 
 impl Air {
-    /// Marches `paths` as far as their `distances`. Blurred ones see the gas with this `grain`.
+    /// Marches `paths` as far as their `distances`. A `hasty` pass takes the quicker ways.
     #[inline(always)]
     pub(super) fn cross<S: Simd>(
         &mut self,
@@ -33,8 +33,12 @@ impl Air {
         stage: &Stage,
         paths: &Stream<FIELDS>,
         distances: &[f32],
-        grain: Grain,
+        hasty: bool,
     ) {
+        let grains = [
+            if hasty && stage.first { Grain::Slices } else { Grain::Fine },
+            if hasty { Grain::Blocks } else { Grain::Cells },
+        ];
         self.groups.clear();
         for cloud in &stage.scene.clouds {
             self.groups.resize(paths.len().div_ceil(LANES), [[0.0; LANES], [0.0; LANES], [0.0; LANES], [1.0; LANES]]);
@@ -44,7 +48,7 @@ impl Air {
                 let (fields, live) = paths.get::<S, FIELDS>(simd, start);
                 self.sort(stage, cloud, &Path::from_fields(&fields), masked(live, load(simd, distances, start)));
             }
-            for (kind, grain) in [Grain::Fine, grain].into_iter().enumerate() {
+            for (kind, grain) in grains.into_iter().enumerate() {
                 if self.crossings[kind].len() > 0 {
                     self.march(simd, cloud, kind, grain);
                 }
@@ -75,10 +79,10 @@ impl Air {
     #[inline(always)]
     fn march<S: Simd>(&mut self, simd: S, cloud: &Cloud, kind: usize, grain: Grain) {
         self.found.reset(PATHS + LANES);
-        let mut steps = Steps::new(simd);
+        let mut marcher = Marcher::new(simd);
         for start in self.crossings[kind].groups() {
             let (fields, live) = self.crossings[kind].get(simd, start);
-            let (light, through) = cloud.cross(&Crossing::from_fields(fields, live), grain, &mut steps);
+            let (light, through) = cloud.cross(&Crossing::from_fields(fields, live), grain, &mut marcher);
             self.found.push(Mw::splat(simd, true), [light.x, light.y, light.z, through]);
         }
         let mut next = 0;

@@ -67,7 +67,7 @@ impl<S: Simd> Vertex<'_, S> {
         state = (through & (sharp | bounce.specular_share.simd_gt(0.5))).select(state, state & !state::DIRECT);
         state = (!sharp & height.simd_gt(0.0)).select(state | state::SHARED, state);
         state = blurs.select(state | state::BLURRED, state) + 1;
-        let (weight, pixel) = match &self.sorting {
+        let (weight, pixel) = match self.sorting {
             Some(sorting) => sorting.sort(1, bounce.weight, bounce.specular_share),
             None => (bounce.weight, path.pixel),
         };
@@ -75,7 +75,7 @@ impl<S: Simd> Vertex<'_, S> {
         let survival =
             thinned.select((throughput.max_element() * worth * (1.0 / SURVIVAL)).min(1.0), splat(distance.simd, 1.0));
         let next = Path {
-            origin: side.mul_add(surface.clearance, surface.position),
+            origin: side.mul_add(surface.facets.clearance, surface.position),
             direction: Vw::select(straight, path.direction, direction),
             throughput: throughput / survival.max(1e-20),
             density: straight.select(path.density, bounce.density),

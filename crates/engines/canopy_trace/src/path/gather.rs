@@ -10,7 +10,7 @@ use crate::{
     bsdf::Bsdf,
     sampler::{Basis, Purpose, Sampler, on_circle, pixel_keys},
     scene::{Scene, flag},
-    surface::Surface,
+    surface::{Facets, Surface},
 };
 
 /// The vertex whose numbers a gather starts with. No path gets that far.
@@ -184,13 +184,15 @@ impl Wave {
             vectors(simd, each!(sites, site => site.position)) - scene.origin,
             -vectors(simd, each!(sites, site => site.normal)),
         );
+        let mut facets = Facets::new(simd, scene);
+        facets.visit(scene, instance, triangle);
         let (mut surface, key) =
-            (Surface::new(scene, instance, triangle, position, inwards), keys(simd, each!(sites, site => site.texel)));
+            (Surface::new(&facets, position, inwards), keys(simd, each!(sites, site => site.texel)));
         for (axis, number) in stage.dice.pair(key, Purpose::Pixel).into_iter().enumerate() {
             surface.position += vectors(simd, each!(sites, site => site.spread[axis])) * number.mul_sub(2.0, 1.0);
         }
         let (path, white) = (Path::new(position, inwards, pixel, key, state::PROBE), Vw::uniform(splat(simd, 1.0)));
-        let parts = (&surface, Basis::around(surface.shading), Bsdf::lambert(white), None);
+        let parts = (&surface, Basis::around(surface.shading), &Bsdf::lambert(white), &None);
         self.scatter(stage, &path, parts, live, splat(simd, 0.0));
     }
 }

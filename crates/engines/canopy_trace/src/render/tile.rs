@@ -6,7 +6,6 @@
 use std::marker::PhantomData;
 
 use canopy_math::wide::*;
-use fearless_simd::f32x4;
 use glam::UVec2;
 use rayon::prelude::*;
 
@@ -60,6 +59,16 @@ impl<const N: usize> Tile<'_, N> {
         corners(self.corner, self.end, UVec2::splat(SIDE))
     }
 
+    /// Lists an address in each of its lines of the cache.
+    pub fn lines(&self, lines: &mut Vec<*const f32>) {
+        let width = (self.end.x - self.corner.x) as usize;
+        for first in (self.corner.y..self.end.y).map(|y| y as usize * self.width + self.corner.x as usize) {
+            for plane in self.planes {
+                lines.extend((0..width / LANES + 1).map(|line| plane.wrapping_add(first + line * LANES).cast_const()));
+            }
+        }
+    }
+
     /// The columns and rows of a group's pixels, and which of them are in the image.
     #[inline(always)]
     pub fn pixels<S: Simd>(&self, simd: S, group: UVec2) -> ([Uw<S>; 2], Mw<S>) {
@@ -67,57 +76,35 @@ impl<const N: usize> Tile<'_, N> {
         ([x, y], x.simd_lt(self.end.x) & y.simd_lt(self.end.y))
     }
 
-    /// Where each of a group's pixels lies in a plane, if that is in the tile.
+    /// Gives `visit` each of its rows in the first `count` planes, in runs as wide as a group. With each
+    /// comes its place in `groups`.
     #[inline(always)]
-    fn place(&self, group: UVec2, lane: usize) -> Option<usize> {
-        let pixel = group.saturating_add(UVec2::new(lane as u32 % SIDE, lane as u32 / SIDE));
-        (pixel.cmpge(self.corner) & pixel.cmplt(self.end))
-            .all()
-            .then(|| pixel.y as usize * self.width + pixel.x as usize)
-    }
-
-    /// A group's pixels in the first `M` planes, and zero outside the tile.
-    #[inline(always)]
-    pub fn get<S: Simd, const M: usize>(&self, simd: S, group: UVec2) -> [Fw<S>; M] {
-        let (mut values, whole) = ([splat(simd, 0.0); M], self.place(group, LANES - 1).and(self.place(group, 0)));
-        for (values, plane) in values.iter_mut().zip(self.planes) {
-            if let Some(first) = whole {
-                let mut rows = [f32x4::splat(simd, 0.0); SIDE as usize];
-                for (row, values) in rows.iter_mut().enumerate() {
-                    // SAFETY: the group's first and last pixels lie in the tile, and so all do.
-                    *values = f32x4::load_array(simd, unsafe {
-                        plane.add(first + row * self.width).cast::<[f32; 4]>().read()
-                    });
+    fn visit(&mut self, groups: &mut [[Line; N]], count: usize, visit: impl Fn(&mut [f32], &mut [f32])) {
+        let (size, side) = ((self.end - self.corner).as_usizevec2(), SIDE as usize);
+        for (index, plane) in self.planes[..count].iter().enumerate() {
+            for y in 0..size.y {
+                let first = (self.corner.y as usize + y) * self.width + self.corner.x as usize;
+                // SAFETY: the row lies in the tile.
+                let row = unsafe { std::slice::from_raw_parts_mut(plane.add(first), size.x) };
+                let (runs, rest) = row.as_chunks_mut::<{ SIDE as usize }>();
+                let (band, lane) = (&mut groups[y / side * size.x.div_ceil(side)..], y % side * side);
+                for (run, group) in runs.iter_mut().zip(&mut *band) {
+                    visit(run, &mut group[index].0[lane..][..side]);
                 }
-                *values = join(rows);
-            } else {
-                // SAFETY: the pixel lies in the tile.
-                let read =
-                    |lane: usize| self.place(group, lane).map_or(0.0, |place| unsafe { plane.add(place).read() });
-                *values = Fw::load_array(simd, std::array::from_fn(read));
-            }
-        }
-        values
-    }
-
-    /// Overwrites a group's pixels in the first planes.
-    #[inline(always)]
-    pub fn set<S: Simd>(&mut self, group: UVec2, values: &[Fw<S>]) {
-        let whole = self.place(group, LANES - 1).and(self.place(group, 0));
-        for (values, plane) in values.iter().zip(self.planes) {
-            if let Some(first) = whole {
-                // Four groups share each of four lines of the cache. Each asks for one of the lines below.
-                prefetch(plane.wrapping_add(first + (SIDE + group.x / SIDE % SIDE) as usize * self.width));
-                for (row, values) in quarters(*values).into_iter().enumerate() {
-                    // SAFETY: the group's first and last pixels lie in the tile, and so all do.
-                    unsafe { plane.add(first + row * self.width).cast::<[f32; 4]>().write(values.to_array()) };
-                }
-            } else {
-                for (place, value) in (0..LANES).map(|lane| self.place(group, lane)).zip(values.to_array()) {
-                    // SAFETY: the pixel lies in the tile.
-                    place.inspect(|&place| unsafe { plane.add(place).write(value) });
+                if !rest.is_empty() {
+                    visit(rest, &mut band[runs.len()][index].0[lane..][..rest.len()]);
                 }
             }
         }
+    }
+
+    /// Copies the first `count` planes into one record for each of its [`groups`](Self::groups).
+    pub fn read(&mut self, groups: &mut [[Line; N]], count: usize) {
+        self.visit(groups, count, |pixels, lanes| lanes.copy_from_slice(pixels));
+    }
+
+    /// Copies them back.
+    pub fn write(&mut self, groups: &mut [[Line; N]], count: usize) {
+        self.visit(groups, count, |pixels, lanes| pixels.copy_from_slice(lanes));
     }
 }

@@ -34,6 +34,8 @@ pub(crate) mod flag {
     pub const DARK_BACK: u32 = 32;
     /// Each triangle is shaded with its own normal.
     pub const FACETED: u32 = 64;
+    /// Of its look, only the base colour varies.
+    pub const TINTED: u32 = 128;
     /// The byte from this bit on holds one more than the axis, or 0 for none.
     pub const AXIS_SHIFT: u32 = 8;
 }
@@ -61,6 +63,7 @@ impl Placed {
             (flag::HIDE_BACK, *sides == Sides::Front || !source.visible),
             (flag::FILTERED, cut_out || material.is_see_through() || !source.casts_shadow),
             (flag::DETAILED, material.is_mapped() || !source.mesh.colours.is_empty()),
+            (flag::TINTED, material.is_tinted() && source.mesh.colours.is_empty()),
             (flag::MIRRORED, transform.matrix3.determinant() < 0.0),
             (flag::FACETED, source.mesh.faceted),
             (flag::MOVED, past.is_some()),

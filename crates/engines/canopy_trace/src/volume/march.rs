@@ -5,10 +5,12 @@ use std::f32::consts::FRAC_1_PI;
 use canopy_math::wide::*;
 use glam::{UVec3, Vec3};
 
-use super::{BLOCK, Cloud, Steps};
+use super::{BLOCK, Cloud, slices::Slices, steps::Steps};
 
 /// Rays that have bounced off something rough, and shadow rays, take steps this many times as long.
 const COARSE: f32 = 4.0;
+/// A march ends once less than this gets through.
+const OPAQUE: f32 = 1e-3;
 pub const MOST_STEPS: f32 = 4096.0;
 /// (eᵈ − 1) / d. It gives both the share that passes a depth d, within 0.0003, and the mean of that share on the way.
 const GROWTH: [f32; 7] = [1.0, 0.5, 1.0 / 6.0, 1.0 / 24.0, 1.0 / 120.0, 1.0 / 1160.0, 1.0 / 1900.0];
@@ -81,6 +83,8 @@ impl<S: Simd> Crossing<S> {
 pub enum Grain {
     /// The blend between cells, in short steps.
     Fine,
+    /// The same for a camera's rays, slice by slice where they are close together.
+    Slices,
     /// Whole cells, in long steps.
     Cells,
     /// The means of blocks of cells, which stay in the cache.
@@ -99,14 +103,37 @@ impl<S: Simd> Haze<S> {
     /// Adds a stretch of uniform gas.
     #[inline(always)]
     pub fn add(&mut self, [extinction, r, g, b, sr, sg, sb, emitted]: [Fw<S>; 8], length: Fw<S>) {
-        let length = masked(self.through.simd_gt(1e-9), length);
-        let depth = extinction * length;
-        let growth = polynomial(depth.min(30.0), GROWTH);
-        self.through /= growth.mul_add(depth, 1.0);
-        let weight = growth * length * self.through;
-        self.around = Vw::new(r, g, b).mul_add(weight, self.around);
+        let weight = self.add_lit([extinction, r, g, b], length);
         self.sunlight = Vw::new(sr, sg, sb).mul_add(weight, self.sunlight);
         self.emitted = emitted.mul_add(weight, self.emitted);
+    }
+
+    /// The same, given the radiance that it sends along the rays. It returns that radiance's weight.
+    #[inline(always)]
+    pub fn add_lit(&mut self, [extinction, r, g, b]: [Fw<S>; 4], length: Fw<S>) -> Fw<S> {
+        let depth = extinction * length;
+        let growth = polynomial(depth.min(30.0), GROWTH);
+        let through = self.through / growth.mul_add(depth, 1.0);
+        let weight = growth * length * through;
+        // Some processors are slow on subnormal numbers.
+        self.through = through.max(1e-15);
+        self.around = Vw::new(r, g, b).mul_add(weight, self.around);
+        weight
+    }
+
+    #[inline(always)]
+    pub fn is_opaque(&self) -> bool {
+        !self.through.simd_gt(OPAQUE).any_true()
+    }
+}
+
+/// The room that marches work in.
+pub struct Marcher<S: Simd>(Steps<S>, Slices<S>);
+
+impl<S: Simd> Marcher<S> {
+    #[inline(always)]
+    pub fn new(simd: S) -> Self {
+        Self(Steps::new(simd), Slices::new(simd))
     }
 }
 
@@ -128,16 +155,30 @@ impl Cloud {
 
     /// The radiance that the cloud adds along each path, and the share that gets through.
     #[inline(always)]
-    pub fn cross<S: Simd>(&self, path: &Crossing<S>, grain: Grain, steps: &mut Steps<S>) -> (Vw<S>, Fw<S>) {
+    pub fn cross<S: Simd>(
+        &self,
+        path: &Crossing<S>,
+        grain: Grain,
+        Marcher(steps, slices): &mut Marcher<S>,
+    ) -> (Vw<S>, Fw<S>) {
         let (zero, one) = (Vw::zero(path.glow.simd), splat(path.glow.simd, 1.0));
         let mut haze = Haze { around: zero, sunlight: zero, emitted: zero.x, through: one };
-        match (&self.splats, grain) {
-            (Some(splats), _) => splats.cross(&path.chord, &mut haze),
-            (None, Grain::Fine) => steps.march(self, path, &mut haze),
-            (None, _) => self.skim(path, grain, &mut haze),
+        if let Some(splats) = &self.splats {
+            splats.cross(&path.chord, &mut haze);
+        } else if matches!(grain, Grain::Cells | Grain::Blocks) {
+            self.skim(path, grain, &mut haze);
+        } else if grain == Grain::Fine || !slices.march(self, path, &mut haze) {
+            steps.march(self, path, &mut haze);
         }
         let counted = (1.0 - path.glow) * haze.emitted / haze.around.luminance().max(1e-20);
         (haze.sunlight.mul_add(path.phase, haze.around * saturate(1.0 - counted)), haze.through)
+    }
+
+    /// [`Cloud::clearance`] at some cells.
+    #[inline(always)]
+    pub(super) fn clearance<S: Simd>(&self, index: Uw<S>) -> Fw<S> {
+        let word = gather_words(self.clearance.as_chunks().0, index >> 2);
+        ((word >> ((index & 3) << 3)) & 255).cast_signed().to_float()
     }
 
     /// A march for rays that see only a blur, and so need no interpolation.

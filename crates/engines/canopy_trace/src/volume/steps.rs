@@ -8,8 +8,6 @@ use super::{
     march::{Chord, Crossing, Haze, MOST_STEPS},
 };
 
-/// A march ends once less than this gets through.
-const OPAQUE: f32 = 1e-3;
 /// Steps that are blended together. The processor overlaps short loops far better than a long one.
 const RUN: usize = 4;
 
@@ -86,7 +84,7 @@ impl<S: Simd> Steps<S> {
                 for ((_, length), rows) in run.iter().zip(&self.rows) {
                     haze.add(columns(*rows), *length);
                 }
-                if !haze.through.simd_gt(OPAQUE).any_true() {
+                if haze.is_opaque() {
                     return;
                 }
             }
@@ -107,13 +105,13 @@ impl<S: Simd> Steps<S> {
         let simd = course.count.simd;
         let steps = lane_numbers(simd) + first as f32;
         let middles = Stencil::new(cloud.size(), Vw::splat(simd, step).mul_add(steps + 0.5, Vw::splat(simd, start)));
-        let (clearance, mut count) = (cloud.clearance(&middles), 0);
+        let (clearance, mut count) = (cloud.clearance(middles.first), 0);
         let sure = clearance.simd_eq(0.0).to_bitmask();
         for step in set_lanes(steps.simd_lt(longest) & clearance.simd_lt(steps.mul_add(spread[1], spread[0] + 1.0))) {
             let (point, length) = course.at(first + step as u32);
             let (stencil, mut meets) = (Stencil::new(cloud.size(), point), length.simd_gt(0.0));
             if sure & (1 << step) == 0 {
-                meets &= cloud.clearance(&stencil).simd_eq(0.0);
+                meets &= cloud.clearance(stencil.first).simd_eq(0.0);
             } else {
                 for row in [0, stencil.step[1], stencil.step[2], stencil.step[1] + stencil.step[2]] {
                     prefetch(cloud.voxels.as_ptr().wrapping_add((middles.first[step] + row) as usize + 1));
@@ -125,14 +123,5 @@ impl<S: Simd> Steps<S> {
             count += usize::from(meets.any_true());
         }
         count
-    }
-}
-
-impl Cloud {
-    /// [`Cloud::clearance`] at some points.
-    #[inline(always)]
-    fn clearance<S: Simd>(&self, stencil: &Stencil<S>) -> Fw<S> {
-        let word = gather_words(self.clearance.as_chunks().0, stencil.first >> 2);
-        ((word >> ((stencil.first & 3) << 3)) & 255).cast_signed().to_float()
     }
 }

@@ -125,15 +125,32 @@ proptest! {
     #![proptest_config(ProptestConfig::with_cases(16))]
     /// Clear gas sends all of its glow to a camera with parallel rays, whichever way it is turned.
     #[test]
-    fn a_march_that_skips_empty_space_misses_no_spark(sparks in prop::collection::btree_set([1u32..15, 1..15, 1..15], 1..6), turn in [-3.0f32..3.0, -3.0..3.0, -3.0..3.0], side in 2u32..6) {
+    fn a_march_that_skips_empty_space_misses_no_spark(sparks in prop::collection::btree_set([1u32..15, 1..15, 1..15], 1..6), turn in [-3.0f32..3.0, -3.0..3.0, -3.0..3.0], side in 2u32..6, hasty: bool) {
         let (mut volume, count) = (cube(|_| 0.0, 0.0, 0.0), sparks.len() as f32);
         let glow = Grid::from_fn(UVec3::splat(16), |cell| f32::from(sparks.contains(&cell.to_array())));
         Arc::make_mut(&mut volume.gas).emission = Some([(); 3].map(|()| glow.clone()));
         let projection = Projection { min: Vec2::NEG_ONE, max: Vec2::ONE, parallel_from: Some(-2.0) };
         let camera = Camera { transform: Affine3A::from_quat(Quat::from_scaled_axis(turn.into())), projection, aperture: None };
-        let pass = Pass::new(camera, UVec2::splat(32 * side), 32);
+        let pass = Pass { hasty, ..Pass::new(camera, UVec2::splat(32 * side), 32) };
         let frame = shoot(Description { volumes: vec![Volume { steps: 12, ..volume }], ..Description::default() }, &pass);
         let found = frame.foreground[0].iter().sum::<f32>() * 4.0 / frame.depth.len() as f32;
         prop_assert!((found * 16f32.powi(3) / count - 1.0).abs() < 0.03, "{}", found * 16f32.powi(3) / count);
+    }
+
+    /// Slices are exact in smoke that thickens evenly. The camera is inside it, and a slanted wall cuts it off.
+    #[test]
+    fn one_hasty_sample_of_smoke_is_the_converged_picture(turn in [-3.0f32..3.0, -3.0..3.0, -3.0..3.0], distance in 0.05f32..0.4, size in 20u32..40) {
+        let smoke = cube(|cell| cell.as_vec3().dot(Vec3::new(0.3, 0.1, -0.4)) + 6.0, 0.8, 0.0);
+        let turn = Affine3A::from_quat(Quat::from_scaled_axis(turn.into()));
+        let wall = Instance::new(quad(), Arc::new(grey(0.0)), turn * Affine3A::from_rotation_x(0.7) * Affine3A::from_scale(Vec3::splat(9.0)));
+        let suns = vec![Sun { direction: turn.transform_vector3(Vec3::Z), illuminance: Vec3::splat(30.0), angular_size: 0.01 }];
+        let scene = |steps| Description { volumes: vec![Volume { steps, ..smoke.clone() }], instances: vec![wall.clone()], suns: suns.clone(), ..furnace() };
+        let lens = camera(Vec3::Z * distance, 0.1);
+        let pass = Pass::new(Camera { transform: turn * lens.transform, ..lens }, UVec2::splat(size), 16);
+        let (exact, live) = (shoot(scene(128), &pass), shoot(scene(6), &Pass { samples: 1, hasty: true, ..pass }));
+        for (exact, live, most) in [(&exact.transmittance, &live.transmittance, 0.001), (&exact.foreground[1], &live.foreground[1], 0.02 * exact.foreground[1][0])] {
+            let error = exact.iter().zip(live).map(|(a, b)| (a - b).abs()).sum::<f32>() / exact.len() as f32;
+            prop_assert!(error < most, "{error}");
+        }
     }
 }
