@@ -144,7 +144,7 @@ proptest! {
         let turn = Affine3A::from_quat(Quat::from_scaled_axis(turn.into()));
         let wall = Instance::new(quad(), Arc::new(grey(0.0)), turn * Affine3A::from_rotation_x(0.7) * Affine3A::from_scale(Vec3::splat(9.0)));
         let suns = vec![Sun { direction: turn.transform_vector3(Vec3::Z), illuminance: Vec3::splat(30.0), angular_size: 0.01 }];
-        let scene = |steps| Description { volumes: vec![Volume { steps, ..smoke.clone() }], instances: vec![wall.clone()], suns: suns.clone(), ..furnace() };
+        let scene = |steps| Description { volumes: vec![Volume { steps, ..smoke.clone() }], instances: vec![Instance { casts_shadow: false, ..wall.clone() }], suns: suns.clone(), ..furnace() };
         let lens = camera(Vec3::Z * distance, 0.1);
         let pass = Pass::new(Camera { transform: turn * lens.transform, ..lens }, UVec2::splat(size), 16);
         let (exact, live) = (shoot(scene(128), &pass), shoot(scene(6), &Pass { samples: 1, hasty: true, ..pass }));
