@@ -3,7 +3,8 @@
 //! Each pair of dimensions is a shuffled, Owen-scrambled Sobol sequence (Burley 2020), under a
 //! digital shift for each pixel. The shifts are themselves Sobol points, in Morton order (Ahmed and
 //! Wonka 2020). So one pixel's samples are stratified, and so are one sample's pixels: the error of a
-//! live frame is blue noise.
+//! live frame is blue noise. The pair that aims a ray and the pair that then picks a light are also
+//! stratified together (Ahmed et al. 2025).
 
 use std::ops::{BitAnd, BitXor, Shl};
 
@@ -21,6 +22,7 @@ pub enum Purpose {
     /// The choice of a lobe, and Russian roulette.
     Choice,
     Scatter,
+    /// This and those after it pick a light.
     Sun,
     Lamp,
     Sky,
@@ -52,7 +54,15 @@ impl Dice {
 
 impl Sampler {
     pub fn at(self, vertex: u32) -> Dice {
-        Dice(std::array::from_fn(|purpose| self.point(vertex * 8 + purpose as u32)))
+        let dimension = |vertex: u32, purpose: Purpose| vertex * 8 + purpose as u32;
+        let aim = if vertex == 0 { dimension(0, Purpose::Pixel) } else { dimension(vertex - 1, Purpose::Scatter) };
+        let lights = partner(self.shuffled(aim));
+        Dice(std::array::from_fn(|purpose| {
+            let own = vertex * 8 + purpose as u32;
+            let shuffled = if own < dimension(vertex, Purpose::Sun) { self.shuffled(own) } else { lights };
+            let scramble = |value: u32, part: u32| owen(value.reverse_bits(), self.seed(own, part)).reverse_bits();
+            (self.seed(own, 3), [scramble(shuffled, 1), scramble(second_dimension(shuffled), 2)])
+        }))
     }
 
     /// One number that differs from sample to sample.
@@ -60,12 +70,27 @@ impl Sampler {
         hash(self.seed) ^ self.index
     }
 
-    fn point(self, dimension: u32) -> (u32, [u32; 2]) {
-        let seed = |part: u32| hash(hash(self.seed) ^ hash(dimension * 4 + part + 1));
-        let shuffled = owen(self.index.reverse_bits(), seed(0));
-        let scramble = |value: u32, part: u32| owen(value.reverse_bits(), seed(part)).reverse_bits();
-        (seed(3), [scramble(shuffled, 1), scramble(second_dimension(shuffled), 2)])
+    fn seed(self, dimension: u32, part: u32) -> u32 {
+        hash(hash(self.seed) ^ hash(dimension * 4 + part + 1))
     }
+
+    /// The index in one pair's own order, with its bits reversed. That is also its first number.
+    fn shuffled(self, dimension: u32) -> u32 {
+        owen(self.index.reverse_bits(), self.seed(dimension, 0))
+    }
+}
+
+/// The index whose pair makes Faure's sequence in base 4 with the pair of this one. It is a product with
+/// Pascal's triangle in the field of four elements.
+fn partner(mut bits: u32) -> u32 {
+    let turned = |digits: u32| ((digits ^ (digits << 1)) & 0xaaaa_aaaa) | ((digits >> 1) & 0x5555_5555);
+    for (shift, mask, twice) in
+        [(16, 0xffff, true), (8, 0x00ff_00ff, false), (4, 0x0f0f_0f0f, true), (2, 0x3333_3333, false)]
+    {
+        let once = turned(bits & mask);
+        bits ^= if twice { turned(once) } else { once } << shift;
+    }
+    bits
 }
 
 /// The keys of sixteen pixels: their Morton numbers, with the bits reversed.
@@ -183,9 +208,13 @@ mod tests {
     use super::*;
 
     fn cell(seed: u32, index: u32, x: u32, y: u32) -> (u32, u32) {
+        drawn(Sampler { seed, index }.at(2), Purpose::Scatter, x, y)
+    }
+
+    fn drawn(dice: Dice, purpose: Purpose, x: u32, y: u32) -> (u32, u32) {
         dispatch!(simd => {
             let keys = pixel_keys(Uw::splat(simd, x), Uw::splat(simd, y));
-            let [u, v] = Sampler { seed, index }.at(2).pair(keys, Purpose::Scatter);
+            let [u, v] = dice.pair(keys, purpose);
             ((u[0] * 4.0) as u32, (v[0] * 4.0) as u32)
         })
     }
@@ -196,6 +225,12 @@ mod tests {
             let in_time: HashSet<_> = (0..16).map(|index| cell(seed, 16 * run + index, x, y)).collect();
             let in_space: HashSet<_> = (0..16).map(|index| cell(seed, run, 4 * x + index % 4, 4 * y + index / 4)).collect();
             prop_assert_eq!((in_time.len(), in_space.len()), (16, 16));
+        }
+
+        #[test]
+        fn a_bounce_and_its_next_light_are_stratified_together(seed: u32, x in 0u32..2000, y in 0u32..2000, run in 0u32..99) {
+            let both = |index| (cell(seed, index, x, y), drawn(Sampler { seed, index }.at(3), Purpose::Lamp, x, y));
+            prop_assert_eq!((256 * run..).take(256).map(both).collect::<HashSet<_>>().len(), 256);
         }
     }
 }

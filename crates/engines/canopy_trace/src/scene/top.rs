@@ -11,8 +11,9 @@ use crate::{
 /// Walls and floors are a few triangles each, and cheaper to hit in scene space than as instances.
 const LOOSE_MESH: usize = 32;
 const LOOSE_TOTAL: usize = 768;
-/// A wall's least size beside the second largest mesh. The largest may be a ground that dwarfs everything.
-const WALL_SHARE: f32 = 0.01;
+/// A wall's least size beside the second largest mesh, and beside all from that one on. The largest may be a
+/// ground that dwarfs everything.
+const WALL_SHARES: [f32; 2] = [0.01, 0.001];
 /// This many of the largest instances may be taken apart.
 const OPENED: usize = 64;
 
@@ -30,7 +31,9 @@ pub fn top_tree(placed: &[Placed]) -> (Walls, Tree, Vec<Part>, Vec<(u32, u32)>) 
     let mut entries: Vec<(u32, Bounds)> = (0..).zip(placed.iter().map(Placed::bounds)).collect();
     entries.sort_by(|a, b| half_area(b.1).total_cmp(&half_area(a.1)));
     let (mut walls, mut loose, mut parts, mut items) = (Walls::default(), Vec::new(), Vec::new(), Vec::new());
-    let least_wall = entries.get(1).map_or(0.0, |second| half_area(second.1) * WALL_SHARE);
+    let areas = entries.iter().skip(1).map(|(_, bounds)| half_area(*bounds));
+    let least_wall =
+        f32::max(areas.clone().next().unwrap_or(0.0) * WALL_SHARES[0], areas.sum::<f32>() * WALL_SHARES[1]);
     for (rank, (index, bounds)) in entries.into_iter().enumerate() {
         let placed = &placed[index as usize];
         let count = placed.source.mesh.triangles.len();
