@@ -41,21 +41,30 @@ pub fn halve(side: u32, channels: usize, values: &[f32]) -> Vec<f32> {
 pub fn blur(from: u32, channels: usize, values: &[f32], side: u32, roughness: f32) -> Vec<f32> {
     let towards: Vec<Vec3> = (0..6 * from * from).map(|texel| direction(from, texel, Vec2::splat(0.5))).collect();
     let [x, y, z] = [0, 1, 2].map(|axis| towards.iter().map(|one| one[axis]).collect::<Vec<f32>>());
+    let planes: Vec<Vec<f32>> =
+        (0..channels).map(|at| values[at..].iter().step_by(channels).copied().collect()).collect();
     let (squared, mut blurred) = (roughness.powi(4), vec![0.0; 6 * (side * side) as usize * channels]);
-    blurred.par_chunks_mut(channels).with_min_len(16).enumerate().for_each(|(texel, sums)| {
-        let (normal, mut total) = (direction(side, texel as u32, Vec2::splat(0.5)), 0.0);
-        dispatch!(simd => for first in (0..towards.len()).step_by(LANES) {
-            let light = Vw::new(load_partial(simd, &x, first), load_partial(simd, &y, first), load_partial(simd, &z, first));
-            let (cosine, longest) = (light.dot(Vw::splat(simd, normal)), light.abs().max_element());
-            let lobe = splat(simd, squared) / cosine.mul_add(0.5, 0.5).mul_add(squared - 1.0, 1.0);
-            let weights = lobe * lobe * cosine * longest * longest * longest;
-            for lane in set_lanes(weights.simd_gt(3e-4)) {
-                let weight = weights[lane];
-                sums.iter_mut().zip(&values[(first + lane) * channels..]).for_each(|(sum, value)| *sum += value * weight);
-                total += weight;
+    blurred.par_chunks_mut(channels).with_min_len(16).enumerate().for_each(|(texel, means)| {
+        let normal = direction(side, texel as u32, Vec2::splat(0.5));
+        dispatch!(simd => {
+            let (mut sums, mut total) = (vec![splat(simd, 0.0); channels], splat(simd, 0.0));
+            for first in (0..towards.len()).step_by(LANES) {
+                let light = Vw::new(load_partial(simd, &x, first), load_partial(simd, &y, first), load_partial(simd, &z, first));
+                let (cosine, longest) = (light.dot(Vw::splat(simd, normal)), light.abs().max_element());
+                let lobe = splat(simd, squared) / cosine.mul_add(0.5, 0.5).mul_add(squared - 1.0, 1.0);
+                let weights = lobe * lobe * cosine * longest * longest * longest;
+                if weights.simd_gt(3e-4).any_true() {
+                    let weights = masked(weights.simd_gt(3e-4), weights);
+                    for (sum, plane) in sums.iter_mut().zip(&planes) {
+                        *sum = load_partial(simd, plane, first).mul_add(weights, *sum);
+                    }
+                    total += weights;
+                }
+            }
+            for (mean, sum) in means.iter_mut().zip(&sums) {
+                *mean = sum.reduce_sum() / total.reduce_sum();
             }
         });
-        sums.iter_mut().for_each(|sum| *sum /= total);
     });
     blurred
 }

@@ -5,6 +5,7 @@ pub mod bounds;
 pub mod collider;
 pub mod grid;
 pub mod medium;
+pub mod noise;
 pub mod sheet;
 pub mod simd;
 pub mod skin;

@@ -5,7 +5,6 @@
 
 mod build;
 mod load;
-mod noise;
 mod object;
 mod pace;
 mod settings;

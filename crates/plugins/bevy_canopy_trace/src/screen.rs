@@ -20,7 +20,7 @@ use bevy::{
     },
 };
 
-use crate::{PathTraced, TraceSystems, TracedImage};
+use crate::{TraceSystems, TracedImage, tracer::Tracer};
 
 /// The image that a view shows in place of its own.
 #[derive(Component, Clone, ExtractComponent)]
@@ -44,14 +44,16 @@ pub fn finish(app: &mut App) {
     }
 }
 
-/// The rasteriser goes on until the first picture is ready.
+/// A camera that was rasterised goes on until its first picture is ready. A new one stays black till then,
+/// which is sooner than the rasteriser's shaders are.
 fn cover(
-    mut cameras: Query<(Entity, &TracedImage, Has<PathTraced>, Has<Screen>, &mut VisibleEntities)>,
+    mut cameras: Query<(Entity, &TracedImage, Option<&Tracer>, Has<Screen>, &mut VisibleEntities)>,
     mut suns: Query<&mut CascadesVisibleEntities>,
     mut commands: Commands,
 ) {
-    for (camera, traced, is_traced, has_screen, mut visible) in &mut cameras {
-        let covered = is_traced && traced.picture.is_some();
+    for (camera, traced, tracer, has_screen, mut visible) in &mut cameras {
+        let waits = has_screen || visible.is_added();
+        let covered = tracer.is_some_and(|tracer| traced.picture.is_some() || (waits && tracer.has_begun()));
         if covered {
             visible.clear_all();
             for mut sun in &mut suns {

@@ -128,6 +128,11 @@ fn sizes(settings: &PathTraced, camera: &Camera) -> [UVec2; 2] {
 }
 
 impl Tracer {
+    /// Whether it has ever asked for a picture.
+    pub fn has_begun(&self) -> bool {
+        self.last.is_some()
+    }
+
     /// The next piece of work, if there is any. `moved` says whether the scene or the view changed.
     fn choose(&mut self, request: &Request, moved: bool, paused: bool, previews: bool) -> Option<Work> {
         let (settings, last) = (request.settings, self.last.as_ref());

@@ -9,7 +9,7 @@ use bevy::{
 };
 use rayon::prelude::*;
 
-use crate::noise::{fractal, hash, smoothstep};
+use canopy_math::noise::{fractal, hash, smoothstep};
 
 /// What an object is made of. It becomes a [`StandardMaterial`].
 #[derive(Reflect, Clone, Copy, Debug, PartialEq)]
@@ -110,7 +110,7 @@ const CELLS: i32 = 8;
 impl PatternKind {
     /// The second colour's share and a shade, at a point measured in cells.
     fn mix(self, point: Vec2) -> (f32, f32) {
-        let stain = || fractal(point, 5, CELLS);
+        let stain = || fractal(point, 5, CELLS as u32);
         match self {
             Self::Stripes | Self::Checks => ((point.as_ivec2().element_sum() % 2) as f32, 1.0),
             Self::Mottle => (smoothstep(0.3, 0.7, stain()), 1.0),

@@ -9,7 +9,7 @@ use std::f32::consts::PI;
 use bevy::prelude::*;
 use rayon::prelude::*;
 
-use crate::noise::{fractal, smoothstep};
+use canopy_math::noise::{fractal, smoothstep};
 
 const GROUND_RADIUS: f32 = 6360.0;
 const AIR_RADIUS: f32 = 6440.0;
