@@ -17,7 +17,6 @@ use crate::{
 /// Pins whose speed changes by more than this in one step, in m/s, have jumped.
 const JOLT: f32 = 45.0;
 
-#[derive(Component)]
 pub struct Garment {
     pub solver: Solver,
     /// The last valid settings.

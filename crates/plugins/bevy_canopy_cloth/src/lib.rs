@@ -7,6 +7,7 @@ mod binding;
 mod garment;
 mod settings;
 mod simulate;
+mod step;
 
 use bevy::{mesh::skinning::SkinnedMeshInverseBindposes, prelude::*};
 use bevy_canopy_core::{CorePlugin, ensure_asset};
@@ -20,7 +21,7 @@ pub struct ClothPlugin;
 impl Plugin for ClothPlugin {
     fn build(&self, app: &mut App) {
         CorePlugin::ensure(app);
-        app.add_plugins(simulate::plugin);
+        app.add_plugins((simulate::plugin, step::plugin));
     }
 
     fn finish(&self, app: &mut App) {

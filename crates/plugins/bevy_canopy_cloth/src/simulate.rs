@@ -1,16 +1,13 @@
-//! The systems that make, step and draw each cloth.
+//! The systems that make, move and draw each cloth.
 
 use bevy::{mesh::skinning::SkinnedMesh, prelude::*};
-use bevy_canopy_core::{
-    CanopySystems, Clock, Edits, Medium, Problems, Sheet, Solids, Stats, Step, StepSystems, Winds, Workers,
-};
-use canopy_cloth::Surroundings;
-use rayon::prelude::*;
+use bevy_canopy_core::{CanopySystems, Clock, Edits, Problems, Sheet, Stats};
 
 use crate::{
     Cloth, ClothLayout,
     binding::Poses,
     garment::{Garment, layout_mesh},
+    step::Worn,
 };
 
 /// Puts one cloth, or all of them, back as it was first hung.
@@ -37,7 +34,6 @@ pub fn plugin(app: &mut App) {
             PostUpdate,
             ((hand_down, prepare, follow).chain().in_set(CanopySystems::Prepare), draw.in_set(CanopySystems::Present)),
         )
-        .add_systems(Step, step.in_set(StepSystems::Cloth))
         .add_observer(restore);
 }
 
@@ -52,7 +48,7 @@ fn restore(
     }
     let Ok(origin) = origins.get(removed.entity) else { return };
     let mut entity = commands.entity(removed.entity);
-    entity.try_remove::<(Origin, Garment, Sheet)>();
+    entity.try_remove::<(Origin, Worn, Sheet)>();
     origin.source.iter().for_each(|source| _ = entity.try_insert(Mesh3d(source.clone())));
     origin.skin.iter().for_each(|skin| _ = entity.try_insert(skin.clone()));
 }
@@ -74,14 +70,14 @@ fn hand_down(
 }
 
 fn prepare(
-    mut cloths: Query<(
+    cloths: Query<(
         Entity,
         Ref<Cloth>,
         Option<&ClothLayout>,
         Option<&Mesh3d>,
         Option<&SkinnedMesh>,
         Option<&Origin>,
-        Option<&mut Garment>,
+        Option<&Worn>,
         &GlobalTransform,
     )>,
     poses: Poses,
@@ -91,7 +87,8 @@ fn prepare(
     mut problems: Problems,
 ) {
     let edited = edits.read();
-    for (entity, cloth, layout, mesh, skin, origin, mut garment, transform) in &mut cloths {
+    for (entity, cloth, layout, mesh, skin, origin, worn, transform) in &cloths {
+        let mut garment = worn.map(Worn::garment);
         let fresh = cloth.is_changed() && problems.check(entity, &*cloth);
         if let Some(garment) = garment.as_mut().filter(|garment| fresh && garment.cloth != *cloth) {
             garment.configure(&cloth, &poses).unwrap_or_else(|cause| problems.error(entity, format!("Cloth.{cause}")));
@@ -131,11 +128,11 @@ fn prepare(
                 let (own, sheet) =
                     (meshes.add(own), Sheet { surface: garment.solver.surface().clone(), seals: settings.seals });
                 origin.own = Some(own.clone());
-                entity_commands.try_remove::<SkinnedMesh>().try_insert((Mesh3d(own), garment, sheet));
+                entity_commands.try_remove::<SkinnedMesh>().try_insert((Mesh3d(own), Worn::new(garment), sheet));
             }
             Err(cause) => {
                 problems.error(entity, format!("it cannot be cloth: {cause}"));
-                entity_commands.try_remove::<(Garment, Sheet)>();
+                entity_commands.try_remove::<(Worn, Sheet)>();
                 origin.source.iter().for_each(|source| _ = entity_commands.try_insert(Mesh3d(source.clone())));
                 origin.skin.iter().for_each(|skin| _ = entity_commands.try_insert(skin.clone()));
             }
@@ -145,14 +142,15 @@ fn prepare(
 }
 
 fn follow(
-    mut garments: Query<(Entity, &mut Garment, &mut Sheet)>,
+    mut garments: Query<(Entity, &Worn, &mut Sheet)>,
     poses: Poses,
     mut resets: MessageReader<ResetCloth>,
     clock: Res<Clock>,
     time: Res<Time<Virtual>>,
 ) {
     let resets: Vec<Option<Entity>> = resets.read().map(|reset| reset.0).collect();
-    for (entity, mut garment, mut sheet) in &mut garments {
+    for (entity, worn, mut sheet) in &mut garments {
+        let mut garment = worn.garment();
         garment.follow(&poses, &clock, time.delta_secs());
         if resets.iter().any(|target| target.is_none_or(|target| target == entity)) {
             garment.reset();
@@ -164,32 +162,15 @@ fn follow(
     }
 }
 
-fn step(
-    mut garments: Query<(&mut Garment, &mut Sheet)>,
-    media: Query<&Medium>,
-    (clock, winds, solids, workers): (Res<Clock>, Res<Winds>, Res<Solids>, Res<Workers>),
-    mut stats: ResMut<Stats>,
-) {
-    let gases: Vec<_> = media.iter().map(|medium| medium.0.clone()).collect();
-    let (surroundings, garments) =
-        (Surroundings { wind: &winds, gases: &gases, solids: &solids }, garments.iter_mut().collect::<Vec<_>>());
-    let advance = |(mut garment, mut sheet): (Mut<Garment>, Mut<Sheet>)| {
-        if garment.step(&clock, &surroundings) {
-            sheet.surface.positions.clone_from(&garment.solver.surface().positions);
-            sheet.surface.velocities.clone_from(&garment.solver.surface().velocities);
-        }
-    };
-    stats.time("cloth_ms", || workers.run(|| garments.into_par_iter().for_each(advance)));
-}
-
 fn draw(
-    mut garments: Query<(&mut Garment, &Origin, &GlobalTransform)>,
+    garments: Query<(&Worn, &Origin, &GlobalTransform)>,
     mut meshes: ResMut<Assets<Mesh>>,
     clock: Res<Clock>,
     mut stats: ResMut<Stats>,
 ) {
     stats.time("cloth_mesh_ms", || {
-        for (mut garment, origin, transform) in &mut garments {
+        for (worn, origin, transform) in &garments {
+            let mut garment = worn.garment();
             if garment.is_due(&clock, transform.affine())
                 && let Some(mut mesh) = origin.own.as_ref().and_then(|own| meshes.get_mut(own))
             {

@@ -24,7 +24,7 @@ pub enum StepSystems {
     Surroundings,
     /// Advances smoke and fire.
     Fluid,
-    /// Advances cloth.
+    /// Ends the step of cloth, which has run beside that of the gas.
     Cloth,
 }
 

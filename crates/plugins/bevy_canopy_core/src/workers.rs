@@ -52,6 +52,13 @@ impl Workers {
         self.foreground.install(work)
     }
 
+    /// Starts engine work that this frame needs, beside what it [`run`](Self::run)s until it takes the result.
+    pub fn begin<R: Send + 'static>(&self, work: impl FnOnce() -> R + Send + 'static) -> mpsc::Receiver<R> {
+        let (sender, result) = mpsc::sync_channel(1);
+        self.foreground.spawn(move || _ = sender.send(work()));
+        result
+    }
+
     /// Starts engine work that no frame waits for.
     pub fn spawn(&self, work: impl FnOnce() + Send + 'static) {
         self.background.spawn(work);

@@ -52,16 +52,11 @@ struct Lighting<'a> {
 impl Cloud {
     pub fn illuminate(&mut self, scene: &Scene, old: Option<Self>) {
         let sweep = || scene.distant.suns.first().map(|sun| (sun.direction, self.sweep(sun.direction)));
-        let (sun, probes) = rayon::join(sweep, || self.probe(scene));
-        self.sun = sun;
         let area = (self.size().x * self.size().y) as usize;
-        let lighting = Lighting {
-            cloud: self,
-            scene,
-            beams: self.beams(scene),
-            probes,
-            sums_z: sums(&self.extinction.values, area, usize::MAX),
-        };
+        let ((sun, sums_z), probes) =
+            rayon::join(|| (sweep(), sums(&self.extinction.values, area, usize::MAX)), || self.probe(scene));
+        self.sun = sun;
+        let lighting = Lighting { cloud: self, scene, beams: self.beams(scene), probes, sums_z };
         let (mut voxels, mut occupied) =
             (old.map(|old| old.voxels).unwrap_or_default(), vec![false; self.extinction.values.len()]);
         voxels.resize(occupied.len() + 1, Voxel::default());
