@@ -191,7 +191,7 @@ fn tents<S: Simd, const N: usize>(place: Fw<S>) -> [Fw<S>; N] {
     let mut weights = [splat(place.simd, 1.0); N];
     for cell in 1..N {
         weights[cell] = saturate(place - (cell - 1) as f32);
-        weights[cell - 1] = weights[cell - 1] - weights[cell];
+        weights[cell - 1] -= weights[cell];
     }
     weights
 }
