@@ -92,7 +92,7 @@ pub(crate) struct Wave {
     /// Ray, pixel and light.
     pub shadows: Stream<11>,
     pub hits: Hits,
-    air: Air,
+    pub air: Air,
     pub tally: Tally,
     pub ahead: Ahead,
     pub guides: Vec<Guides>,
@@ -136,6 +136,7 @@ impl Wave {
         self.paths.reset(WAVE);
         self.footprint = None;
         self.ahead.0.clear();
+        self.air.sights.reset(WAVE);
         self.tally.0.clear();
         self.tally.0.resize(layers * WAVE, Vec4::ZERO);
         self.guides.resize(WAVE / LANES, Guides::default());

@@ -36,7 +36,7 @@ pub struct Pass<'a> {
     pub samples: u32,
     /// Whether they join the samples that the frame holds, or replace them.
     pub accumulate: bool,
-    /// Reads textures through their mips, and lets blurred paths see less of the gas's detail.
+    /// Reads textures through their mips, and takes the quicker ways through gas.
     pub hasty: bool,
     /// Once this is set the pass ends early, and leaves the frame unusable.
     pub cancel: Option<&'a AtomicBool>,
@@ -109,6 +109,7 @@ pub fn render(scene: &Scene, pass: &Pass, frame: &mut Frame) -> u64 {
     frame.object.resize(pixels, NO_OBJECT);
     let mut objects = Some(bytemuck::cast_slice_mut(&mut frame.object));
     let planes = [(); PLANES].map(|()| planes.next().or_else(|| objects.take()).unwrap_or_default());
+    let steady = pass.hasty && !scene.clouds.is_empty() && pass.camera.aperture.is_none();
     let trace = |mut tile: Tile<PLANES>| {
         Wave::with(|wave| {
             let mut broken = 0;
@@ -119,7 +120,7 @@ pub fn render(scene: &Scene, pass: &Pass, frame: &mut Frame) -> u64 {
                     break;
                 }
                 let sampler = Sampler { seed: pass.seed, index: pass.first_sample.wrapping_add(sample) };
-                dispatch!(simd => tile.launch(simd, wave, &view, sampler));
+                dispatch!(simd => tile.launch(simd, wave, &view, sampler, steady));
                 if sample + 1 == pass.samples {
                     tile.lines(&mut wave.ahead.0);
                 }
@@ -137,8 +138,9 @@ pub fn render(scene: &Scene, pass: &Pass, frame: &mut Frame) -> u64 {
 }
 
 impl Tile<'_, PLANES> {
+    /// A `steady` picture sees the gas through the middle of each pixel, since nothing filters it later.
     #[inline(always)]
-    fn launch<S: Simd>(&self, simd: S, wave: &mut Wave, view: &View, sampler: Sampler) {
+    fn launch<S: Simd>(&self, simd: S, wave: &mut Wave, view: &View, sampler: Sampler, steady: bool) {
         wave.clear(1);
         let dice = sampler.at(0);
         for (first, group) in (0..).step_by(LANES).zip(self.groups()) {
@@ -146,8 +148,12 @@ impl Tile<'_, PLANES> {
             let key = pixel_keys(x, y);
             let [u, v] = dice.pair(key, Purpose::Pixel);
             let lens = if view.camera.aperture.is_some() { dice.pair(key, Purpose::Lens) } else { [u, v] };
-            let (origin, direction) =
-                view.rays([x.cast_signed().to_float::<Fw<S>>() + u, y.cast_signed().to_float::<Fw<S>>() + v], lens);
+            let [x, y]: [Fw<S>; 2] = [x.cast_signed().to_float(), y.cast_signed().to_float()];
+            let (origin, direction) = view.rays([x + u, y + v], lens);
+            if steady {
+                let (o, d) = view.rays([x + 0.5, y + 0.5], lens);
+                wave.air.sights.push(Mw::splat(simd, true), [o.x, o.y, o.z, d.x, d.y, d.z]);
+            }
             let path = Path::new(origin, direction, lane_indices(simd) + first, key, state::DIRECT);
             wave.launch(Mw::splat(simd, true), path);
         }

@@ -100,14 +100,14 @@ fn inline(ui: Option<&mut Ui>, value: &mut dyn PartialReflect, limits: &Limits) 
 impl Editor<'_> {
     /// Controls for the fields with these names, or with none given, for all of them.
     pub fn fields(self, ui: &mut Ui, owner: &mut dyn PartialReflect, names: &[&str]) {
-        self.parts(ui, owner, names, &None);
+        self.parts(ui, owner, &|name| names.is_empty() || names.contains(&name), &None);
     }
 
-    fn parts(self, ui: &mut Ui, owner: &mut dyn PartialReflect, names: &[&str], outer: &Limits) {
+    fn parts(self, ui: &mut Ui, owner: &mut dyn PartialReflect, shows: &dyn Fn(&str) -> bool, outer: &Limits) {
         for index in 0.. {
             let ((name, help), own) = (describe(owner, index), limits(owner, index).or(outer.clone()));
             let Some(field) = field_at(owner, index) else { return };
-            if names.is_empty() || names.contains(&name.as_str()) {
+            if shows(&name) {
                 ui.push_id(index, |ui| self.value(ui, &title(&name), &help, field, &own));
             }
         }
@@ -136,10 +136,10 @@ impl Editor<'_> {
                 raise_to_limits(value);
             }
             if field_at(value, 0).is_some() {
-                ui.indent(name, |ui| self.parts(ui, value, &[], limits));
+                ui.indent(name, |ui| self.parts(ui, value, &|_| true, limits));
             }
         } else {
-            self.group(ui, |ui| _ = ui.label(name).on_hover_text(help), value, limits);
+            self.group(ui, |ui| _ = ui.label(name).on_hover_text(help), value, limits, "");
         }
     }
 
@@ -158,7 +158,7 @@ impl Editor<'_> {
                         (ui.checkbox(&mut given, ""), inline(Some(ui), inner, limits))
                     })
                 }
-                false => self.group(ui, |ui| _ = ui.checkbox(&mut given, name).on_hover_text(help), inner, limits),
+                false => self.group(ui, |ui| _ = ui.checkbox(&mut given, name).on_hover_text(help), inner, limits, ""),
             },
             None => _ = row(ui, name, help, |ui| ui.checkbox(&mut given, "")),
         }
@@ -167,13 +167,20 @@ impl Editor<'_> {
         }
     }
 
-    /// A header that folds a value's fields away.
-    pub fn group(self, ui: &mut Ui, header: impl FnOnce(&mut Ui), value: &mut dyn PartialReflect, limits: &Limits) {
+    /// A header that folds a value's fields away, all but the one that it `shows` itself.
+    pub fn group(
+        self,
+        ui: &mut Ui,
+        header: impl FnOnce(&mut Ui),
+        value: &mut dyn PartialReflect,
+        limits: &Limits,
+        shows: &str,
+    ) {
         CollapsingState::load_with_default_open(ui.ctx(), ui.make_persistent_id("group"), false)
             .show_header(ui, header)
             .body(|ui| {
                 self.presets(ui, "Preset", value);
-                self.parts(ui, value, &[], limits);
+                self.parts(ui, value, &|name| name != shows, limits);
             });
     }
 

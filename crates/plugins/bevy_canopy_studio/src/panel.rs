@@ -227,7 +227,7 @@ fn components<T: Component<Mutability = bevy::ecs::component::Mutable> + Reflect
         card(ui, T::short_type_path(), |ui| {
             for (entity, name, mut live) in found.iter_mut(world).take(50) {
                 let (mut edited, name) = ((*live).clone(), name.map_or_else(|| entity.to_string(), Name::to_string));
-                ui.push_id(entity, |ui| editor.group(ui, |ui| _ = ui.label(name), &mut edited, &None));
+                ui.push_id(entity, |ui| editor.group(ui, |ui| _ = ui.label(name), &mut edited, &None, ""));
                 live.set_if_neq(edited);
             }
         });

@@ -15,6 +15,8 @@ use crate::{
 /// What lies along each path of a wave, up to its next surface.
 #[derive(Default)]
 pub struct Air {
+    /// Any origins and directions that stand in for those of the camera's rays.
+    pub sights: Stream<6>,
     /// For each group of paths: the radiance that is added, and the share that gets through.
     groups: Vec<[[f32; LANES]; 4]>,
     /// For paths that see detail, then for blurred ones: those that cross a cloud, their lanes in each
@@ -46,7 +48,12 @@ impl Air {
             self.lanes.iter_mut().for_each(Vec::clear);
             for start in paths.groups() {
                 let (fields, live) = paths.get::<S, FIELDS>(simd, start);
-                self.sort(stage, cloud, &Path::from_fields(&fields), masked(live, load(simd, distances, start)));
+                let mut path = Path::from_fields(&fields);
+                if stage.first && self.sights.len() > 0 {
+                    let [x, y, z, dx, dy, dz] = self.sights.get(simd, start).0;
+                    (path.origin, path.direction) = (Vw::new(x, y, z), Vw::new(dx, dy, dz));
+                }
+                self.sort(stage, cloud, &path, masked(live, load(simd, distances, start)));
             }
             for (kind, grain) in grains.into_iter().enumerate() {
                 if self.crossings[kind].len() > 0 {

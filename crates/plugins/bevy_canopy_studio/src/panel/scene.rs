@@ -28,9 +28,8 @@ pub fn of_settings(ui: &mut Ui, world: &mut World, settings: &mut SceneSettings,
     card(ui, "Objects", |ui| {
         for (name, object) in &mut settings.objects {
             let mut enabled = object.enabled;
-            let was = enabled;
-            ui.push_id(name, |ui| editor.group(ui, |ui| _ = ui.checkbox(&mut enabled, name), object, &None));
-            object.enabled ^= enabled != was;
+            ui.push_id(name, |ui| editor.group(ui, |ui| _ = ui.checkbox(&mut enabled, name), object, &None, "enabled"));
+            object.enabled = enabled;
         }
     });
     card(ui, "Ambient pool", |ui| pool(ui, world, &mut settings.ambient, editor));
