@@ -10,9 +10,10 @@ mod summary;
 use std::sync::Arc;
 
 use canopy_math::{
+    dispatch,
     grid::{Grid, cells},
     medium::{Albedo, Gas},
-    wide::LUMINANCE,
+    wide::*,
 };
 use glam::{Affine3A, UVec3, Vec3, Vec3A};
 use rayon::prelude::*;
@@ -131,12 +132,19 @@ impl Cloud {
         let cell_volume = self.from_grid.matrix3.determinant().abs();
         let flame = |block: UVec3| {
             let first = block * FLAME_BLOCK;
-            let (mut sum, mut moment) = (Vec3::ZERO, Vec3::ZERO);
-            for cell in cells((self.size() - first).min(UVec3::splat(FLAME_BLOCK))) {
-                let index = red.index(first + cell);
-                let glow = Vec3::new(red.values[index], green.values[index], blue.values[index]);
-                (sum, moment) = (sum + glow, moment + (cell.as_vec3() + 0.5) * glow.dot(LUMINANCE));
-            }
+            let size = (self.size() - first).min(UVec3::splat(FLAME_BLOCK));
+            let (sum, moment) = dispatch!(simd => {
+                let (mut sum, mut moment) = (Vw::zero(simd), Vw::zero(simd));
+                for z in 0..size.z {
+                    for y in 0..size.y {
+                        let at = red.index(first + UVec3::new(0, y, z));
+                        let glow = Vw::new(load_partial(simd, &red.values, at), load_partial(simd, &green.values, at), load_partial(simd, &blue.values, at));
+                        let (glow, place) = (glow.masked(first_lanes(simd, size.x as usize)), Vw::new(lane_numbers(simd), splat(simd, y as f32), splat(simd, z as f32)));
+                        (sum, moment) = (sum + glow, (place + 0.5).mul_add(glow.luminance(), moment));
+                    }
+                }
+                (sum.reduce_sum(), moment.reduce_sum())
+            });
             let position = self.from_grid.transform_point3(first.as_vec3() + moment / sum.dot(LUMINANCE));
             let radius = cell_volume.cbrt() * FLAME_BLOCK as f32 * 0.35;
             Lamp { position, intensity: sum * cell_volume, range: f32::INFINITY, radius, cone: None }

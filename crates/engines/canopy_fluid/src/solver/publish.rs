@@ -37,6 +37,7 @@ impl Solver {
         let hottest = self.copy(
             [&self.smoke, &self.heat, u, v, w],
             [&mut gas.extinction, &mut gas.temperature, x, y, z],
+            f32::MIN,
             |[smoke, heat, u, v, w]| {
                 let turned = |row: usize| turn.x_axis[row] * u + turn.y_axis[row] * v + turn.z_axis[row] * w;
                 // Lowering all smoke by the threshold leaves no edge where it ends.
@@ -48,9 +49,8 @@ impl Solver {
         );
         gas.emission = (hottest && air.fire.glow > 0.0).then(|| {
             let mut grids = gas.emission.take().unwrap_or_default();
-            self.copy([&self.heat], grids.each_mut(), |[heat]| match heat + air.temperature {
-                kelvin if kelvin > DARK => ((glow(kelvin) * air.fire.glow).to_array(), false),
-                _ => ([0.0; 3], false),
+            self.copy([&self.heat], grids.each_mut(), DARK - air.temperature, |[heat]| {
+                ((glow(heat + air.temperature) * air.fire.glow).to_array(), false)
             });
             grids
         });
@@ -60,7 +60,7 @@ impl Solver {
         gas.albedo = match (&self.dye, std::mem::take(&mut gas.albedo)) {
             (Dye::Mixed(dye), old) => {
                 let mut grids = if let Albedo::Varying(grids) = old { grids } else { Default::default() };
-                self.copy(dye.each_ref(), grids.each_mut(), |[r, g, b, weight]| {
+                self.copy(dye.each_ref(), grids.each_mut(), f32::MIN, |[r, g, b, weight]| {
                     ([r, g, b].map(|part| ((part + 5e-10) / (weight + 1e-9)).min(1.0)), false)
                 });
                 Albedo::Varying(grids)
@@ -89,12 +89,14 @@ impl Solver {
         });
     }
 
-    /// Fills grids with a function of fields, and says whether its flag was set in any cell.
+    /// Fills grids with a function of fields, and says whether its flag was set in any cell. The function
+    /// is taken to give zeros where the first field is no more than `least`.
     #[inline(always)]
     fn copy<const I: usize, const O: usize>(
         &self,
         fields: [&Vec<f32>; I],
         grids: [&mut Grid<f32>; O],
+        least: f32,
         convert: impl Fn([f32; I]) -> ([f32; O], bool) + Sync,
     ) -> bool {
         let (size, width) = (self.lattice.size, self.lattice.size.x as usize);
@@ -115,12 +117,14 @@ impl Solver {
                     for (row, field) in from.iter_mut().zip(fields) {
                         row.copy_from_slice(&field[start + x..][..LANES]);
                     }
-                    for lane in 0..LANES {
-                        let mut cell = [0.0; I];
-                        (0..I).for_each(|index| cell[index] = from[index][lane]);
-                        let (values, flag) = convert(cell);
-                        (0..O).for_each(|index| to[index][lane] = values[index]);
-                        any |= flag & (lane < length);
+                    if Fw::load_array(simd, from[0]).simd_gt(least).any_true() {
+                        for lane in 0..LANES {
+                            let mut cell = [0.0; I];
+                            (0..I).for_each(|index| cell[index] = from[index][lane]);
+                            let (values, flag) = convert(cell);
+                            (0..O).for_each(|index| to[index][lane] = values[index]);
+                            any |= flag & (lane < length);
+                        }
                     }
                     for (part, row) in parts.iter_mut().zip(to) {
                         store_partial(Fw::load_array(simd, row), &mut part[y as usize * width..][..width], x);

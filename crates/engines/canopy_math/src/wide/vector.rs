@@ -151,6 +151,12 @@ impl<S: Simd> Vw<S> {
         self.x + self.y + self.z
     }
 
+    /// The sum of the sixteen vectors.
+    #[inline(always)]
+    pub fn reduce_sum(self) -> Vec3 {
+        Vec3::new(self.x.reduce_sum(), self.y.reduce_sum(), self.z.reduce_sum())
+    }
+
     /// The luminance of a linear colour.
     #[inline(always)]
     pub fn luminance(self) -> Fw<S> {
