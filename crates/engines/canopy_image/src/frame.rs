@@ -79,7 +79,8 @@ pub struct Frame {
     pub albedo: [Vec<f32>; 3],
     /// The shading normal in world space, on the camera's side. It is 0 for the sky.
     pub normal: [Vec<f32>; 3],
-    /// How much the surface looks like a mirror or clear glass, from 0 (matte) to 1.
+    /// How much the surface looks like a mirror or clear glass, from 0 (matte) to 1. A surface that
+    /// deforms counts as 1, since its light does not move with it either.
     pub gloss: Vec<f32>,
     /// The surface's distance along the camera's axis, in metres. It is 0 for the sky.
     pub depth: Vec<f32>,

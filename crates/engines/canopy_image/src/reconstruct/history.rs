@@ -249,7 +249,7 @@ impl Blend<'_> {
             }
         }
         let scale = total.max(1e-20).recip();
-        // A reflection does not move with its surface, so a moving mirror forgets quickly.
+        // A reflection does not move with its surface, nor a fold's shading, so those forget quickly.
         let oldest =
             if still { span.splat(oldest) } else { oldest / (speed * span.read(&self.frame.gloss)).mul_add(2.0, 1.0) };
         let age = ((sums[4] * scale).round_ties_even() + 1.0).min(oldest);

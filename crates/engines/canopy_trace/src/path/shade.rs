@@ -139,6 +139,7 @@ impl Wave {
         let (albedo, gloss) = bsdf.guides(roughness);
         guides.albedo = Vw::pack(Vw::select(hit, albedo, Vw::uniform(splat(simd, 1.0))));
         guides.normal = Vw::pack(surface.shading.masked(hit));
+        let gloss = has_bits(surface.facets.flags, flag::DEFORMING).select(splat(simd, 1.0), gloss);
         guides.gloss = masked(hit, gloss).to_array();
         guides.position = Vw::pack(Vw::select(hit, surface.position, path.direction));
         guides.shift = Vw::pack(surface.shift(hit));

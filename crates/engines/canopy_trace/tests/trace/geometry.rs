@@ -144,3 +144,14 @@ fn a_refitted_mesh_is_seen_where_it_has_moved_to() {
         shoot(Description { instances, ..furnace() }, &Pass::new(camera(Vec3::Z * 2.0, 1.0), UVec2::splat(16), 1));
     assert!(frame.depth.iter().all(|depth| (depth - 5.0).abs() < 1e-4));
 }
+
+#[test]
+fn the_guides_tell_history_which_surfaces_deform() {
+    for (mesh, expected) in [(None, 0.0), (Some(quad()), 1.0)] {
+        let past = Some(Past { transform: Affine3A::from_translation(Vec3::X * 0.1), mesh });
+        let instances = vec![Instance { past, ..place(quad(), grey(0.5), 1.0, Vec3::ZERO) }];
+        let frame = shoot(Description { instances, ..furnace() }, &Pass::new(camera(Vec3::Z, 0.1), UVec2::ONE, 1));
+        assert!(frame.motion[0][0] > 0.5);
+        assert_eq!([frame.deforming[0], frame.gloss[0]], [expected; 2]);
+    }
+}
